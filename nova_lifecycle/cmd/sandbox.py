@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: Apache-2.0
+"""``nova-lifecycle sandbox``: a throw-away cloud in a directory."""
+
+import argparse
+import importlib
+import shlex
+import signal
+import sys
+import time
+import typing as ty
+
+from nova_lifecycle.sandbox import errors
+
+
+def add_parser(subparsers: ty.Any) -> None:
+    parser = subparsers.add_parser(
+        'sandbox', help='Run a throw-away OpenStack cloud in a directory.')
+    actions = parser.add_subparsers(
+        dest='action', metavar='ACTION', required=True)
+
+    def add_action(name: str, action: ty.Any, summary: str) -> ty.Any:
+        sub = actions.add_parser(name, help=summary, description=summary)
+        sub.add_argument(
+            'directory', metavar='DIR', help="The sandbox's directory.")
+        sub.set_defaults(func=_run, sandbox_action=action)
+        return sub
+
+    up = add_action(
+        'up', _up, 'Start a cloud, and return when it is ready. A stopped '
+        'sandbox starts again with its data.')
+    up.add_argument(
+        '--hosts', type=int, metavar='N',
+        help='The number of compute hosts (default: 3).')
+    up.add_argument(
+        '--full', action='store_true',
+        help='Run MariaDB, RabbitMQ, Cinder and real guests. Needs root.')
+    up.add_argument(
+        '--set', action='append', default=[], dest='options',
+        metavar='SECTION.OPTION=VALUE',
+        help='Set an option in nova.conf. May be repeated.')
+    add_action('down', _down, 'Stop the cloud. Its files stay.')
+    for name, action, summary in (
+        ('fail-host', _fail_host, 'Kill a host and mark it forced down.'),
+        ('recover-host', _recover_host, 'Bring a failed host back.'),
+    ):
+        add_action(name, action, summary).add_argument(
+            'host', metavar='HOST', help='host1, host2 and so on.')
+
+
+def _up(sandbox: ty.Any, args: argparse.Namespace) -> None:
+    started = time.monotonic()
+
+    def progress(message: str) -> None:
+        print(f'{time.monotonic() - started:5.1f} s  {message}', flush=True)
+
+    sandbox.up(args.hosts, args.full, args.options, progress)
+    progress('Ready. To use the cloud:')
+    print(f'  export OS_CLIENT_CONFIG_FILE='
+          f'{shlex.quote(str(sandbox.paths.clouds_yaml))}\n'
+          f'  export OS_CLOUD=demo    # or alt_demo, or admin')
+
+
+def _down(sandbox: ty.Any, args: argparse.Namespace) -> None:
+    sandbox.down()
+    print(f'The sandbox is down. Its files stay in {sandbox.paths.root}.')
+
+
+def _fail_host(sandbox: ty.Any, args: argparse.Namespace) -> None:
+    sandbox.fail_host(args.host)
+    print(f'{args.host} is dead and forced down.')
+
+
+def _recover_host(sandbox: ty.Any, args: argparse.Namespace) -> None:
+    sandbox.recover_host(args.host)
+    print(f'{args.host} is up.')
+
+
+def _run(args: argparse.Namespace) -> int:
+    # So that a start that is cut short stops what it has started.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        if sys.platform != 'linux':
+            raise errors.SandboxError('The sandbox runs on Linux only.')
+        if not args.directory:
+            raise errors.SandboxError('DIR must not be empty.')
+        control = importlib.import_module('nova_lifecycle.sandbox.control')
+        args.sandbox_action(control.Sandbox(args.directory), args)
+    except ModuleNotFoundError as exc:
+        message = (f'The sandbox needs the Python module {exc.name}. Run: '
+                   f'pip install "nova-lifecycle[sandbox]"')
+    except (errors.SandboxError, OSError) as exc:
+        message = str(exc)
+    except KeyboardInterrupt:
+        print('Interrupted.', file=sys.stderr)
+        return 130
+    else:
+        return 0
+    print(f'nova-lifecycle sandbox: {message}', file=sys.stderr)
+    return 1

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A throw-away OpenStack cloud in one directory, for demos and tests."""

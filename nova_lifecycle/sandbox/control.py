@@ -1,0 +1,201 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What one can do with a sandbox: the commands, as a Python class."""
+
+from collections import abc
+import contextlib
+import fcntl
+import os
+import secrets
+import shutil
+import signal
+
+from nova_lifecycle import patching
+from nova_lifecycle.patching import operations
+from nova_lifecycle.patching import tree
+from nova_lifecycle.sandbox import config
+from nova_lifecycle.sandbox import embedded
+from nova_lifecycle.sandbox import errors
+from nova_lifecycle.sandbox import layout
+from nova_lifecycle.sandbox import ports
+from nova_lifecycle.sandbox import processes
+from nova_lifecycle.sandbox import rest
+
+DEFAULT_HOSTS = 3
+
+
+def _cloud_class(is_full: bool) -> type[embedded.EmbeddedCloud]:
+    return embedded.EmbeddedCloud
+
+
+def _check_patched() -> None:
+    # Stock Nova would ignore enabled_plugins, and delete for good.
+    try:
+        applied = operations.status(tree.find(None)).applied
+    except patching.PatchError as exc:
+        raise errors.SandboxError(str(exc)) from None
+    if not applied:
+        raise errors.SandboxError(
+            'This Nova lacks the patches that load the plugin. Run: '
+            'nova-lifecycle patch apply')
+
+
+class Sandbox:
+    """The cloud in one directory. It outlives this object."""
+
+    def __init__(self, directory: str | os.PathLike[str]) -> None:
+        self.paths = layout.Layout(directory)
+        self.processes = processes.Processes(self.paths)
+
+    def client(self, user: str = 'admin') -> rest.Client:
+        return rest.Client(self.paths.load(), user)
+
+    def _cloud(self, settings: layout.Settings) -> embedded.EmbeddedCloud:
+        return _cloud_class(settings.full)(
+            self.paths, settings, self.processes)
+
+    @contextlib.contextmanager
+    def _locked(self) -> abc.Iterator[None]:
+        """Let one command at a time change the sandbox."""
+        directory = os.open(self.paths.root, os.O_RDONLY)
+        try:
+            fcntl.flock(directory, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(directory)
+
+    def up(
+        self,
+        hosts: int | None = None,
+        full: bool = False,
+        options: abc.Iterable[str] = (),
+        progress: embedded.Progress = lambda message: None,
+    ) -> None:
+        """Start a new cloud, or the stopped one in the directory.
+
+        :param options: settings for nova.conf, as SECTION.OPTION=VALUE.
+        """
+        overrides = config.parse_overrides(options)
+        if hosts is not None and not 1 <= hosts <= layout.MAX_HOSTS:
+            raise errors.SandboxError(
+                f'--hosts must be from 1 to {layout.MAX_HOSTS}, not {hosts}.')
+        self.paths.check_name()
+        _cloud_class(full).check_machine(self.paths)
+        if plugins := config.enabled_plugins(overrides):
+            _check_patched()
+        if self.paths.root.exists() and not self.paths.root.is_dir():
+            raise errors.SandboxError(
+                f'{self.paths.root} is a file. Name a new or empty directory.')
+        self.paths.root.mkdir(parents=True, exist_ok=True)
+        with self._locked():
+            earlier = self._stopped_cloud(hosts, full)
+            with ports.reserved(earlier and earlier.first_port) as first_port:
+                settings = earlier or layout.Settings(
+                    full, DEFAULT_HOSTS, first_port, secrets.token_hex(12))
+                settings.host_count = hosts or settings.host_count
+                self._prepare_directory(settings)
+                cloud = self._cloud(settings)
+                try:
+                    cloud.config.write(overrides)
+                    cloud.start('lifecycle' in plugins, progress)
+                    settings.provisioned = True
+                    self.paths.save(settings)
+                except BaseException:
+                    self.processes.kill_all()
+                    self.paths.clouds_yaml.unlink(missing_ok=True)
+                    raise
+
+    def _stopped_cloud(
+        self, hosts: int | None, full: bool,
+    ) -> layout.Settings | None:
+        """The settings of the cloud to start again, if there is one."""
+        root = self.paths.root
+        if not self.paths.settings_file.exists():
+            if any(root.iterdir()):
+                raise errors.SandboxError(
+                    f'{root} is not empty and holds no sandbox. Name a new '
+                    f'or empty directory.')
+            return None
+        settings = self.paths.load()
+        if self.processes.running():
+            raise errors.SandboxError(
+                f'A sandbox is already running in {root}. Stop it first: '
+                f'nova-lifecycle sandbox down {root}')
+        if not settings.provisioned:
+            return None
+        if settings.full != full:
+            raise errors.SandboxError(
+                f'The sandbox in {root} was made '
+                f'{"with" if settings.full else "without"} --full. Start it '
+                f'the same way, or name another directory.')
+        if hosts and hosts < settings.host_count:
+            raise errors.SandboxError(
+                f'The sandbox in {root} has {settings.host_count} hosts, '
+                f'which may hold servers. Ask for as many or more, or name '
+                f'another directory.')
+        return settings
+
+    def _prepare_directory(self, settings: layout.Settings) -> None:
+        paths = self.paths
+        self.paths.save(settings)
+        stale = [paths.run]
+        if not settings.provisioned:  # What a failed first start left.
+            stale += [paths.etc, paths.log, paths.state]
+        for folder in stale:
+            shutil.rmtree(folder, ignore_errors=True)
+        paths.root.chmod(0o700)  # It holds passwords.
+        for folder in (paths.etc, paths.log, paths.run, paths.state / 'nova',
+                       paths.state / 'instances',
+                       *map(paths.host_state, settings.hosts)):
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def down(self) -> None:
+        """End every process. The files stay, for a later ``up``."""
+        self.paths.load()
+        with self._locked():
+            self.processes.kill_all()
+
+    def _running_cloud(self, name: str, host: bool) -> embedded.EmbeddedCloud:
+        cloud = self._cloud(self.paths.load())
+        names = cloud.settings.hosts if host else cloud.services()
+        if name not in names:
+            raise errors.SandboxError(
+                f'The sandbox has no {"host" if host else "service"} '
+                f'{name!r}. It has {", ".join(names)}.')
+        if not self.processes.running():
+            raise errors.SandboxError(
+                f'The sandbox is down. Start it: nova-lifecycle sandbox up '
+                f'{self.paths.root}')
+        return cloud
+
+    def fail_host(self, host: str) -> None:
+        """Kill a host, then mark it forced down, as a fencing tool does."""
+        cloud = self._running_cloud(host, host=True)
+        with self._locked():
+            self.processes.kill(host)
+            self.paths.failed_mark(host).touch()
+            cloud.admin.set_forced_down(host, True)
+
+    def recover_host(self, host: str) -> None:
+        """Start a host, let it clean up, then lift the forced-down mark."""
+        cloud = self._running_cloud(host, host=True)
+        with self._locked():
+            cloud.start_service(host)
+            self.paths.failed_mark(host).unlink(missing_ok=True)
+            cloud.admin.set_forced_down(host, False)
+
+    # For tests of what happens when one service is away.
+
+    def kill_service(self, name: str) -> None:
+        """Kill one service or host, and tell Nova nothing."""
+        self._running_cloud(name, host=False)
+        self.processes.kill(name)
+
+    def start_service(self, name: str) -> None:
+        self._running_cloud(name, host=False).start_service(name)
+
+    def pause_service(self, name: str) -> None:
+        """Make a service hang: it takes connections and never answers."""
+        self.processes.send_signal(name, signal.SIGSTOP)
+
+    def resume_service(self, name: str) -> None:
+        self.processes.send_signal(name, signal.SIGCONT)

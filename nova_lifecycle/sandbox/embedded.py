@@ -1,0 +1,222 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The services of the default cloud: no root, SQLite, a fake hypervisor."""
+
+from collections import abc
+import contextlib
+import functools
+import importlib.util
+import json
+import os
+import sqlite3
+import sys
+import sysconfig
+
+from nova_lifecycle.sandbox import config
+from nova_lifecycle.sandbox import errors
+from nova_lifecycle.sandbox import layout
+from nova_lifecycle.sandbox import ports
+from nova_lifecycle.sandbox import processes
+from nova_lifecycle.sandbox import provision
+from nova_lifecycle.sandbox import rest
+
+Progress = abc.Callable[[str], None]
+
+# -P: the working directory holds the user's files, not our modules.
+PYTHON = (sys.executable, '-P', '-m')
+SERVE = (*PYTHON, 'nova_lifecycle.sandbox.serve')
+DATABASES = ('keystone', 'placement', 'glance', 'neutron', 'nova_api',
+             'nova_cell0', 'nova_cell1')
+
+
+class EmbeddedCloud:
+    """Knows what to run, and in which order."""
+
+    extra = 'sandbox'
+    modules: tuple[str, ...] = (
+        'cheroot', 'fixtures', 'glance', 'keystone', 'neutron', 'nova',
+        'placement')
+    config_class = config.Config
+    nova_services: tuple[str, ...] = ('nova',)
+
+    def __init__(
+        self,
+        paths: layout.Layout,
+        settings: layout.Settings,
+        running: processes.Processes,
+    ) -> None:
+        self.paths = paths
+        self.settings = settings
+        self.processes = running
+        self.config = self.config_class(paths, settings)
+        self.admin = rest.Client(settings)
+
+    @classmethod
+    def check_machine(cls, paths: layout.Layout) -> None:
+        """Refuse, before anything starts, if something needed is missing."""
+        missing = [name for name in cls.modules
+                   if not importlib.util.find_spec(name)]
+        if missing:
+            raise errors.SandboxError(
+                f'The sandbox needs the Python modules {", ".join(missing)}. '
+                f'Run: pip install "nova-lifecycle[{cls.extra}]"')
+
+    # One service
+
+    def environment(self) -> dict[str, str]:
+        paste = config.packaged_file('nova', 'api-paste.ini')
+        return {
+            **processes.base_environment(),
+            'PATH': f'{sysconfig.get_path("scripts")}:/usr/sbin:/usr/bin:'
+                    f'/sbin:/bin',
+            'HOME': str(self.paths.state),
+            'LANG': 'C.UTF-8',
+            'PYTHONUNBUFFERED': '1',
+            'OS_NOVA_DISABLE_EVENTLET_PATCHING': 'true',
+            'OS_NOVA_CONFIG_FILES': f'{paste};nova.conf',
+            'OS_NEUTRON_CONFIG_FILES': 'neutron.conf',
+            'OS_BOOTSTRAP_PASSWORD': self.settings.password,
+            **{f'OS_{api.upper()}_CONFIG_DIR': str(self.paths.etc)
+               for api in self.settings.apis},
+        }
+
+    def command(self, name: str) -> abc.Sequence[object]:
+        if name in self.settings.hosts:
+            return (*SERVE, 'compute', self.paths.conf(name))
+        if name == 'nova':
+            return (*SERVE, 'nova', self.settings.port(name))
+        return (*SERVE, 'wsgi', f'{name}.wsgi.api', self.settings.port(name))
+
+    def services(self) -> list[str]:
+        return [*self.settings.apis, *self.settings.hosts]
+
+    def port(self, name: str) -> int | None:
+        """The port on which a service listens once it is ready."""
+        return self.settings.port(name) if name in layout.PORT_NAMES else None
+
+    def launch(self, *names: str) -> None:
+        for name in names:
+            if not self.processes.find(name):
+                self.processes.spawn(
+                    name, self.command(name), self.environment())
+
+    def wait_for(self, *names: str) -> None:
+        for name in names:
+            if port := self.port(name):
+                self.processes.wait_until(
+                    name, functools.partial(ports.is_listening, port))
+
+    def heartbeats(self) -> dict[str, str | None]:
+        return {host: service['updated_at']
+                for host, service in self.admin.compute_services().items()}
+
+    def wait_for_hosts(self, *hosts: str) -> None:
+        """Wait for a new heartbeat: it shows that a host's start is over."""
+        before = self.heartbeats()
+
+        def has_beaten(host: str) -> bool:
+            return self.heartbeats().get(host) not in (None, before.get(host))
+
+        for host in hosts:
+            self.processes.wait_until(
+                host, functools.partial(has_beaten, host))
+
+    def start_service(self, name: str) -> None:
+        if not self.processes.find(name):
+            self.launch(name)
+            self.wait_for(name)
+            if name in self.settings.hosts:
+                self.wait_for_hosts(name)
+
+    # Databases
+
+    def run_job(self, name: str, *argv: object) -> None:
+        self.processes.spawn(
+            f'{name}-setup', argv, self.environment(), job=True)
+
+    def manage(self, project: str, *commands: abc.Sequence[str]) -> None:
+        """Start a job that runs console scripts with a project's config."""
+        conf = self.paths.conf({'glance': 'glance-api'}.get(project, project))
+        lines = [[*command, f'--config-file={conf}']
+                 if command[0] == 'nova-lifecycle' else
+                 [f'{project}-manage', f'--config-file={conf}', *command]
+                 for command in commands]
+        self.run_job(project, *SERVE, 'commands', json.dumps(lines))
+
+    def start_backends(self, progress: Progress) -> None:
+        for name in DATABASES:
+            path = self.paths.state / f'{name}.db'
+            with contextlib.closing(sqlite3.connect(path)) as database:
+                database.execute('PRAGMA journal_mode=WAL')
+
+    def sync_databases(self, plugin: bool) -> None:
+        """Start the jobs that create or upgrade every project's tables."""
+        keystone = [['db_sync']]
+        nova = [['api_db', 'sync']]
+        if not self.settings.provisioned:
+            owner = [f'--keystone-user={os.getuid()}',
+                     f'--keystone-group={os.getgid()}']
+            url = self.settings.url('keystone')
+            keystone += [
+                ['fernet_setup', *owner],
+                ['credential_setup', *owner],
+                ['bootstrap', f'--bootstrap-region-id={layout.REGION}',
+                 f'--bootstrap-public-url={url}',
+                 f'--bootstrap-internal-url={url}']]
+            nova += [
+                ['cell_v2', 'map_cell0', '--database_connection',
+                 self.config.database_url('nova_cell0')],
+                ['cell_v2', 'create_cell', '--name', 'cell1']]
+        nova.append(['db', 'sync'])
+        if plugin:
+            nova.append(['nova-lifecycle', 'db', 'sync'])
+        self.manage('keystone', *keystone)
+        self.manage('placement', ['db', 'sync'])
+        self.manage('glance', ['db', 'sync'])
+        self.manage('nova', *nova)
+        self.run_job(
+            'neutron', *SERVE, 'neutron_tables', self.paths.conf('neutron'))
+
+    # The whole cloud
+
+    def guest_image(self) -> tuple[bytes, str]:
+        """The image ``tiny``, and its format."""
+        return bytes(4096), 'raw'
+
+    def start(self, plugin: bool, progress: Progress) -> None:
+        new = not self.settings.provisioned
+        self.start_backends(progress)
+        progress('Creating the databases' if new else 'Checking the databases')
+        self.sync_databases(plugin)
+        others = [api for api in self.settings.apis if api != 'nova']
+        for api in others:
+            self.processes.finish(f'{api}-setup')
+            progress(f'Starting {api.title()}')
+            self.launch(api)
+        self.wait_for('keystone')
+        if new:
+            provision.identity(self.admin, self.settings)
+        self.wait_for('placement')
+        self.processes.finish('nova-setup')
+        # A host that had failed when the cloud went down stays failed.
+        hosts = [host for host in self.settings.hosts
+                 if not self.paths.failed_mark(host).exists()]
+        progress(f'Starting {", ".join(["Nova", *hosts])}')
+        self.launch(*self.nova_services, *hosts)
+        self.wait_for(*others)
+        if new:
+            provision.image(self.admin, *self.guest_image())
+            provision.network(self.admin)
+        self.wait_for(*self.nova_services)
+        if new:
+            provision.flavor(self.admin)
+        progress('Waiting for the hosts')
+        self.wait_for_hosts(*hosts)
+        self.wait_for_scheduling()
+
+    def wait_for_scheduling(self) -> None:
+        def ready() -> bool:
+            # Nova lists a hypervisor once its host is mapped to a cell.
+            mapped = self.admin.get('nova', '/os-hypervisors')['hypervisors']
+            return len(mapped) >= self.settings.host_count
+
+        self.processes.wait_until(self.nova_services[0], ready)

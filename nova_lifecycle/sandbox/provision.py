@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Fill a new cloud with its users, endpoints, image, flavor and network."""
+
+from nova_lifecycle.sandbox import layout
+from nova_lifecycle.sandbox import rest
+
+# Each user has a project of the same name.
+_ROLES = {'service': ('admin', 'service'), 'demo': ('member',),
+          'alt_demo': ('member',)}
+
+
+def identity(admin: rest.Client, settings: layout.Settings) -> None:
+    roles = {role['name']: role['id']
+             for role in admin.get('keystone', '/roles')['roles']}
+    for name, role_names in _ROLES.items():
+        project = admin.create('keystone', '/projects', project={
+            'name': name, 'domain_id': 'default'})
+        user = admin.create('keystone', '/users', user={
+            'name': name, 'domain_id': 'default',
+            'password': settings.password})
+        for role in role_names:
+            admin.call(
+                'keystone', 'PUT', f'/projects/{project["id"]}/users/'
+                f'{user["id"]}/roles/{roles[role]}')
+    for api in settings.apis:
+        if api == 'keystone':
+            continue  # Its bootstrap made these.
+        service = admin.create('keystone', '/services', service={
+            'name': api, 'type': layout.APIS[api][0]})
+        for interface in ('public', 'internal'):
+            admin.create('keystone', '/endpoints', endpoint={
+                'service_id': service['id'], 'interface': interface,
+                'url': settings.url(api), 'region_id': layout.REGION})
+
+
+def image(admin: rest.Client, data: bytes, disk_format: str) -> None:
+    created = admin.call('glance', 'POST', '/v2/images', {
+        'name': 'tiny', 'visibility': 'public', 'disk_format': disk_format,
+        'container_format': 'bare'})
+    admin.call('glance', 'PUT', f'/v2/images/{created["id"]}/file', data)
+
+
+def network(admin: rest.Client) -> None:
+    created = admin.create('neutron', '/v2.0/networks', network={
+        'name': 'private', 'shared': True})
+    admin.create('neutron', '/v2.0/subnets', subnet={
+        'name': 'private', 'network_id': created['id'], 'ip_version': 4,
+        'cidr': '10.0.0.0/20', 'enable_dhcp': False})
+
+
+def flavor(admin: rest.Client) -> None:
+    admin.create('nova', '/flavors', flavor={
+        'name': 'tiny', 'vcpus': 1, 'ram': 128, 'disk': 1})

@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The programs that a sandbox runs: ``python -m ...serve NAME ARGUMENT...``.
+
+Each imports its service late: the services' imports choose a threading model
+and parse the configuration, and no two of them can share a process.
+"""
+
+import configparser
+import importlib
+from importlib import metadata
+import json
+import os
+import sys
+import threading
+import typing as ty
+
+from cheroot import wsgi as cheroot
+
+from nova_lifecycle.sandbox import layout
+
+
+def _application(module: str) -> ty.Any:
+    application = importlib.import_module(module).application
+    importlib.import_module('nova_lifecycle.sandbox.sqlite').queue_writers()
+    return application
+
+
+def _listen(application: ty.Any, port: str) -> None:
+    server = cheroot.Server(
+        (layout.LOOPBACK, int(port)), application, numthreads=24,
+        request_queue_size=512, timeout=60)
+    # On a kept-alive connection the request after a chunked upload fails.
+    server.keep_alive_conn_limit = 0
+    server.start()
+
+
+def wsgi(module: str, port: str) -> None:
+    """Serve a project's own WSGI application."""
+    _listen(_application(module), port)
+
+
+def nova(port: str) -> None:
+    """Run Nova's API, conductor and scheduler in one process."""
+    application = _application('nova.wsgi.osapi_compute')
+    service = importlib.import_module('nova.service')
+    for name in ('conductor', 'scheduler'):
+        service.Service.create(binary=f'nova-{name}', topic=name).start()
+    threading.Thread(target=_map_hosts, daemon=True).start()
+    _listen(application, port)
+
+
+def _map_hosts() -> None:
+    """Do ``nova-manage cell_v2 discover_hosts`` as the hosts appear."""
+    context = importlib.import_module('nova.context').get_admin_context()
+    mapping = importlib.import_module('nova.objects.host_mapping')
+    expected = layout.Layout('.').load().host_count
+    while len(mapping.HostMappingList.get_all(context)) < expected:
+        mapping.discover_hosts(context)
+        threading.Event().wait(0.5)
+
+
+def compute(config_file: str) -> None:
+    """Run nova-compute with the sandbox's hypervisor."""
+    sys.argv[:] = ['nova-compute', '--config-file', config_file]
+    command = importlib.import_module('nova.cmd.compute')
+    # Nova looks for a driver under nova.virt and nowhere else.
+    sys.modules['nova.virt.sandbox'] = importlib.import_module(
+        'nova_lifecycle.sandbox.driver')
+    command.main()
+
+
+def commands(command_lines: str) -> None:
+    """Run console scripts in turn, for the price of one import."""
+    scripts = metadata.entry_points(group='console_scripts')
+    for argv in json.loads(command_lines):
+        main = scripts[argv[0]].load()
+        print('+', *argv, flush=True)
+        if not (child := os.fork()):
+            sys.argv[:] = argv
+            status = main()
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status or 0)
+        if os.waitpid(child, 0)[1]:
+            sys.exit(1)
+
+
+def neutron_tables(config_file: str) -> None:
+    """Create Neutron's tables from its models: quick, and fit for SQLite."""
+    config = configparser.ConfigParser(interpolation=None)
+    config.read(config_file)
+    url = config['database']['connection']
+    head = importlib.import_module('neutron.db.migration.models.head')
+    engine = importlib.import_module('sqlalchemy').create_engine(url)
+    head.get_metadata().create_all(engine)
+
+
+def _main() -> None:
+    programs: dict[str, ty.Callable[..., None]] = {
+        program.__name__: program
+        for program in (wsgi, nova, compute, commands, neutron_tables)}
+    name, *arguments = sys.argv[1:]
+    del sys.argv[1:]  # The services parse sys.argv themselves.
+    try:
+        programs[name](*arguments)
+    except Exception:
+        # A thread that is already running must not keep half a service up.
+        sys.excepthook(*sys.exc_info())
+        sys.stderr.flush()
+        os._exit(1)
+
+
+if __name__ == '__main__':
+    _main()

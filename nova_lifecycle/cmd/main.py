@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """The entry point of nova-lifecycle."""
 
-from collections import abc
 import argparse
+from collections import abc
 import importlib
 import importlib.util
 
+from nova_lifecycle.cmd import check
+from nova_lifecycle.cmd import db
+from nova_lifecycle.cmd import novaconf
 from nova_lifecycle.cmd import patch
 
 
@@ -13,8 +16,10 @@ def main(argv: abc.Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog='nova-lifecycle',
         description='Install, check and try out nova-lifecycle.')
+    novaconf.add_options(parser)
     subparsers = parser.add_subparsers(required=True, metavar='COMMAND')
-    patch.add_parser(subparsers)
+    for command in (patch, db, check):
+        command.add_parser(subparsers)
     if importlib.util.find_spec('nova_lifecycle.cmd.sandbox'):
         sandbox = importlib.import_module('nova_lifecycle.cmd.sandbox')
         sandbox.add_parser(subparsers)

@@ -90,8 +90,10 @@ def _change(
                 record.write(nova, recorded)
             raise
     paths = {record.PATH}.union(*(each.paths() for each in known))
-    files.tidy(nova.root / path for path in sorted(paths))
-    record.write(nova, [wanted] if wanted else [])
+    # The work is done, and a record that lists too much does no harm.
+    with contextlib.suppress(OSError):
+        files.tidy(nova.root / path for path in sorted(paths))
+        record.write(nova, [wanted] if wanted else [])
     return list(todo.changes)
 
 

@@ -12,7 +12,7 @@ from nova_lifecycle.patching import diff
 
 # SERVICE_VERSION in nova/objects/service.py. It tells the release of a tree
 # that has neither metadata nor tags, and stable branches never raise it.
-_SERVICE_VERSIONS = {'74': '34'}
+_SERVICE_VERSIONS = {'72': '33', '74': '34'}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,0 +1,2 @@
+---
+unreleased_version_title: Unreleased

@@ -41,7 +41,6 @@
     name: nova-lifecycle-tempest-multinode
     parent: tempest-multinode-full-py3
     description: Run the Tempest plugin on a two-node DevStack.
-    nodeset: openstack-two-node-noble
     override-checkout: stable/2026.2
     required-projects:
       - openstack/nova

@@ -82,7 +82,8 @@ function nova_lifecycle_clean {
         rm "$conf.new"
     done
     # If Nova stays patched, keep the command that can mend it.
-    nova_lifecycle_unpatch && pip_uninstall nova-lifecycle
+    nova_lifecycle_unpatch &&
+        PIP_VIRTUAL_ENV=${DEVSTACK_VENV:-} pip_uninstall nova-lifecycle
 }
 
 if is_service_enabled nova; then

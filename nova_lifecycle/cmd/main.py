@@ -3,13 +3,12 @@
 
 import argparse
 from collections import abc
-import importlib
-import importlib.util
 
 from nova_lifecycle.cmd import check
 from nova_lifecycle.cmd import db
 from nova_lifecycle.cmd import novaconf
 from nova_lifecycle.cmd import patch
+from nova_lifecycle.cmd import sandbox
 
 
 def main(argv: abc.Sequence[str] | None = None) -> int:
@@ -18,10 +17,7 @@ def main(argv: abc.Sequence[str] | None = None) -> int:
         description='Install, check and try out nova-lifecycle.')
     novaconf.add_options(parser)
     subparsers = parser.add_subparsers(required=True, metavar='COMMAND')
-    for command in (patch, db, check):
+    for command in (patch, db, check, sandbox):
         command.add_parser(subparsers)
-    if importlib.util.find_spec('nova_lifecycle.cmd.sandbox'):
-        sandbox = importlib.import_module('nova_lifecycle.cmd.sandbox')
-        sandbox.add_parser(subparsers)
     args = parser.parse_args(argv)
     return args.func(args)

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Compare-and-swap on a server's row. Needs the cell's database.
+
+``Instance.save`` compares two columns at most, and writes system_metadata
+whole, which undoes any key that another request wrote meanwhile.
+"""
+
+from collections import abc
+import dataclasses
+import datetime
+import typing as ty
+
+from nova.db.main import api as db
+from nova.db.main import models
+from oslo_db import api as oslo_db_api
+import sqlalchemy as sa
+
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+
+INSTANCES = models.Instance.__table__
+KEYS = models.InstanceSystemMetadata.__table__
+
+#: The longest value that system_metadata holds.
+MAX_VALUE_LENGTH = 255
+
+#: system_metadata keys to write; None removes one.
+Keys: ty.TypeAlias = abc.Mapping[str, str | None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Seen:
+    """The columns that a decision about a server rests on."""
+
+    uuid: str
+    host: str | None
+    vm_state: str
+    task_state: str | None
+    locked: bool
+    deleted_at: datetime.datetime | None
+    terminated_at: datetime.datetime | None
+
+    @classmethod
+    def of(cls, server: ty.Any) -> 'Seen':
+        """Copy the columns from an Instance or from a row."""
+        return cls(
+            server.uuid, server.host, server.vm_state, server.task_state,
+            bool(server.locked),
+            server.deleted_at and clock.normalize(server.deleted_at),
+            server.terminated_at and clock.normalize(server.terminated_at))
+
+
+def _unchanged(seen: Seen) -> sa.ColumnElement[bool]:
+    columns = INSTANCES.c
+    conditions = [
+        columns[name] == getattr(seen, name)
+        for name in ('uuid', 'host', 'vm_state', 'task_state')]
+    conditions.append(sa.func.coalesce(columns.locked, False) == seen.locked)
+    for name in ('deleted_at', 'terminated_at'):
+        moment = getattr(seen, name)
+        if moment is None:
+            conditions.append(columns[name].is_(None))
+        else:
+            # To the second: only some databases keep fractions.
+            conditions.append(columns[name] >= moment)
+            conditions.append(
+                columns[name] < moment + datetime.timedelta(seconds=1))
+    return sa.and_(*conditions)
+
+
+@oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
+@db.pick_context_manager_writer
+def swap(
+    context: types.Context,
+    servers: abc.Sequence[Seen],
+    values: abc.Mapping[str, ty.Any],
+    keys: Keys | None = None,
+) -> int:
+    """Write columns of those servers that are still as they were seen.
+
+    :param keys: written in the same transaction; for one server only.
+    :returns: how many servers were written.
+    """
+    count = context.session.execute(
+        sa.update(INSTANCES)
+        .where(INSTANCES.c.deleted == 0,
+               INSTANCES.c.uuid.in_([seen.uuid for seen in servers]),
+               sa.or_(sa.false(), *map(_unchanged, servers)))
+        .values(updated_at=clock.now(), **values)).rowcount
+    if count and keys:
+        (seen,) = servers
+        _write_keys(context, seen.uuid, keys)
+    return count
+
+
+def _write_keys(context: types.Context, uuid: str, keys: Keys) -> None:
+    context.session.execute(sa.delete(KEYS).where(
+        KEYS.c.instance_uuid == uuid, KEYS.c.key.in_(list(keys))))
+    new_rows = [
+        {'instance_uuid': uuid, 'key': key, 'value': value[:MAX_VALUE_LENGTH]}
+        for key, value in keys.items() if value is not None]
+    if new_rows:
+        context.session.execute(sa.insert(KEYS), new_rows)

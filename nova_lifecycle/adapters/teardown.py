@@ -1,0 +1,188 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Destroy a server with Nova's own code, but let nothing leak.
+
+Nova logs and ignores a volume, a port or a snapshot that it cannot release,
+and then deletes the row that knew of it. So those go first, strictly.
+"""
+
+from collections import abc
+import contextlib
+import typing as ty
+
+from nova.compute import utils as compute_utils
+from nova import exception
+from nova.network import neutron
+from nova import objects
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import snapshots
+from nova_lifecycle.adapters import types
+
+LOG = logging.getLogger(__name__)
+
+SERVER_ATTRS = objects.instance.INSTANCE_DEFAULT_FIELDS
+
+BlockDevices: ty.TypeAlias = objects.BlockDeviceMappingList
+
+
+class Failed(Exception):
+    """A step failed. The message is ``<what it waits for>: <details>``."""
+
+
+@contextlib.contextmanager
+def _waiting_for(what: str) -> abc.Iterator[None]:
+    try:
+        yield
+    except Failed:
+        raise
+    except Exception as error:
+        LOG.debug('A purge step failed', exc_info=True)
+        details = ascii(f'{type(error).__name__}: {error}')[1:-1]
+        raise Failed(f'Waiting for {what}: {details}') from error
+
+
+_NEUTRON = 'the network service (Neutron) to release its ports'
+_CINDER = ('the volume service (Cinder) to release its volumes, which needs '
+           'credentials in [cinder]')
+_GLANCE = ('the image service (Glance) to delete its snapshot, which needs '
+           'credentials in [lifecycle_auth]')
+_REST = 'its host, Neutron or Placement to release it'
+
+
+def block_devices(
+    context: types.Context, instances: abc.Sequence[types.Instance],
+) -> dict[str, BlockDevices]:
+    uuids = [instance.uuid for instance in instances]
+    found = BlockDevices.bdms_by_instance_uuid(context, uuids) if uuids else {}
+    return {uuid: BlockDevices(context, objects=list(found.get(uuid, ())))
+            for uuid in uuids}
+
+
+def _volumes(disks: BlockDevices) -> list[objects.BlockDeviceMapping]:
+    return [disk for disk in disks if disk.is_volume and disk.volume_id]
+
+
+def has_volumes(disks: BlockDevices) -> bool:
+    return bool(_volumes(disks))
+
+
+def _ports(context: types.Context, instance: types.Instance) -> list[str]:
+    return [port['id'] for port in servers.compute_api().network_api
+            .list_ports(context, device_id=instance.uuid)['ports']]
+
+
+def check_services(
+    context: types.Context, instance: types.Instance, disks: BlockDevices,
+) -> None:
+    """Raise if a service that the purge needs is away. Changes nothing."""
+    with _waiting_for(_NEUTRON):
+        _ports(context, instance)
+    for volume in _volumes(disks):
+        with (_waiting_for(_CINDER),
+              contextlib.suppress(exception.VolumeNotFound)):
+            servers.compute_api().volume_api.get(context, volume.volume_id)
+    if image_id := snapshots.snapshot_id(instance):
+        with _waiting_for(_GLANCE):
+            snapshots.ensure_reachable(context, image_id)
+
+
+def destroy(
+    context: types.Context,
+    instance: types.Instance,
+    disks: BlockDevices,
+    manager: types.ComputeManager | None,
+) -> None:
+    """Release everything and delete the row. Safe to repeat.
+
+    :param manager: the server's host; None to do without one.
+    """
+    api = servers.compute_api()
+    volumes = _volumes(disks)
+    keeps_ports = any(
+        vif['preserve_on_delete'] for vif in instance.get_network_info())
+    if manager is not None and (volumes or keeps_ports):
+        # The host must let go of a volume before Cinder does, or the device
+        # that it is left with may come to show another tenant's data.
+        with _waiting_for('its host to destroy the guest'):
+            manager.driver.destroy(
+                context, instance, instance.get_network_info(),
+                manager._get_instance_block_device_info(
+                    context, instance, bdms=disks))
+    if keeps_ports:
+        with _waiting_for(_NEUTRON):
+            _unbind_kept_ports(context, instance)
+    with _waiting_for(_CINDER):
+        for volume in volumes:
+            _release_volume(context, instance, volume)
+    if image_id := snapshots.snapshot_id(instance):
+        with _waiting_for(_GLANCE):
+            snapshots.delete(context, image_id)
+
+    rest = BlockDevices(
+        context, objects=[disk for disk in disks if not disk.is_volume])
+    with _waiting_for(_REST):
+        if manager is not None:
+            manager._delete_instance(context, instance, rest)
+        else:
+            api._local_delete(
+                context, instance, rest, 'delete', api._do_delete)
+
+
+def _unbind_kept_ports(
+    context: types.Context, instance: types.Instance,
+) -> None:
+    """Free the ports that the user made, before Nova forgets which those are.
+
+    On a second try it would take them for its own, and delete them.
+    """
+    network_api = servers.compute_api().network_api
+    kept = network_api._get_preexisting_port_ids(instance)
+    bound = set(kept).intersection(_ports(context, instance))
+    network_api._unbind_ports(
+        context, sorted(bound), neutron.get_client(context))
+    if left := bound.intersection(_ports(context, instance)):
+        raise Failed(
+            f'Waiting for {_NEUTRON}: port {min(left)} is still bound')
+
+
+def _release_volume(
+    context: types.Context,
+    instance: types.Instance,
+    volume: objects.BlockDeviceMapping,
+) -> None:
+    volume_api = servers.compute_api().volume_api
+    with contextlib.suppress(exception.VolumeNotFound):
+        if volume.attachment_id:
+            with contextlib.suppress(exception.VolumeAttachmentNotFound):
+                volume_api.attachment_delete(context, volume.attachment_id)
+        elif instance.uuid in volume_api.get(
+            context, volume.volume_id,
+        ).get('attachments', {}):
+            # Attached before Cinder had attachment records.
+            if connector := compute_utils.get_stashed_volume_connector(
+                    volume, instance):
+                volume_api.terminate_connection(
+                    context, volume.volume_id, connector)
+            volume_api.detach(
+                context.elevated(), volume.volume_id, instance.uuid)
+        if volume.delete_on_termination:
+            _delete_volume(context, instance, volume.volume_id)
+
+
+def _delete_volume(
+    context: types.Context, instance: types.Instance, volume_id: str,
+) -> None:
+    volume_api = servers.compute_api().volume_api
+    try:
+        volume_api.delete(context, volume_id)
+    except exception.InvalidInput as refusal:
+        volume = volume_api.get(context, volume_id)
+        if volume['status'] == 'deleting':
+            return
+        if (volume['status'] not in ('available', 'in-use') or
+                instance.uuid in volume.get('attachments', {})):
+            raise
+        # It has snapshots, or another server uses it: no wait will end that.
+        LOG.warning('Keeping volume %s, which Cinder will not delete: %s',
+                    volume_id, refusal, instance=instance)

@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Check what a request carries, before anything acts on it."""
+
+import re
+import typing as ty
+
+from nova.api.validation import validators
+from oslo_utils import strutils
+import webob
+
+from nova_lifecycle import exceptions
+
+MAX_TEXT_LENGTH = 255
+
+# Control characters, and what Nova's three-byte MySQL columns cannot compare.
+_UNSTORABLE = re.compile('[^\x20-\x7e\xa0-\ud7ff\ue000-\uffff]')
+
+
+def validate(body: ty.Any, schema: dict[str, ty.Any]) -> None:
+    """Refuse a body that fails a JSON schema, in Nova's words."""
+    validators._SchemaValidator(schema).validate(body)
+
+
+def envelope(
+    name: str, properties: dict[str, ty.Any], **keywords: ty.Any,
+) -> dict[str, ty.Any]:
+    """Return the schema of ``{name: {...}}``, which allows no other keys."""
+    return {
+        'type': 'object',
+        'properties': {name: {
+            'type': 'object', 'properties': properties,
+            'additionalProperties': False, **keywords}},
+        'required': [name],
+        'additionalProperties': False,
+    }
+
+
+def text(name: str, value: str) -> str:
+    """Return a name or an id that is safe to store and to look up."""
+    if not 0 < len(value) <= MAX_TEXT_LENGTH or _UNSTORABLE.search(value):
+        raise exceptions.BadRequest(
+            f'{name} must be 1 to {MAX_TEXT_LENGTH} printable characters.')
+    return value
+
+
+def query(req: webob.Request, *allowed: str) -> dict[str, str]:
+    """Return the query string. A misspelt filter is refused, not ignored."""
+    try:
+        params = list(req.GET.items())
+    except UnicodeDecodeError as error:
+        raise exceptions.BadRequest(
+            'The query string must be UTF-8.') from error
+    for name, _value in params:
+        if name not in allowed:
+            raise exceptions.BadRequest(
+                f'Unknown query parameter {name[:64]!r}. This call takes: '
+                f'{", ".join(sorted(allowed)) or "none"}.')
+    return {name: text(name, value) for name, value in params}
+
+
+def flag(params: dict[str, str], name: str) -> bool:
+    try:
+        return strutils.bool_from_string(params.get(name, False), strict=True)
+    except ValueError as error:
+        raise exceptions.BadRequest(
+            f'{name} must be true or false.') from error

@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: Apache-2.0
+"""How a feature declares its routes, and its hooks into Nova's own."""
+
+from collections import abc
+import dataclasses
+import functools
+import typing as ty
+
+from nova.api.openstack import wsgi
+import webob
+
+from nova_lifecycle.adapters import types
+from nova_lifecycle.api import faults
+from nova_lifecycle.api import microversion
+
+PREFIX = '/os-lifecycle'
+
+Body: ty.TypeAlias = dict[str, ty.Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Route:
+    """A method and a path under the prefix.
+
+    The handler gets the request and its context, then by keyword the path's
+    variables and, for POST and PUT, ``body``. It returns the response's body,
+    or a pair of that and another status. Nova takes a variable named
+    ``project_id`` for the caller's own project, so use another name.
+    """
+
+    method: str
+    path: str
+    handler: abc.Callable[..., Body | tuple[Body, int] | None]
+    status: int = 200
+
+
+@dataclasses.dataclass(frozen=True)
+class ServerRequest:
+    """A request to one of Nova's own routes, which its policy has allowed."""
+
+    #: Reaches the server's cell.
+    context: types.Context
+    instance: types.Instance
+    body: Body | None
+    #: None if the client sent no header.
+    version: microversion.Version | None
+
+
+#: Returns True if it did the action, so that neither a later hook nor Nova do.
+ServerHook: ty.TypeAlias = abc.Callable[[ServerRequest], bool]
+
+
+class _Controller:
+
+    def __init__(self, route: Route) -> None:
+        self._route = route
+
+    def handle(self, req: webob.Request, **args: ty.Any) -> ty.Any:
+        with faults.translated():
+            microversion.negotiate(req, default=microversion.MIN_VERSION)
+            result = self._route.handler(
+                req, req.environ['nova.context'], **args)
+        body, status = (
+            result if isinstance(result, tuple)
+            else (result, self._route.status))
+        return wsgi.ResponseObject(body, code=status)
+
+
+def to_nova(route: Route) -> tuple[str, dict[str, list[ty.Any]]]:
+    """Return the route in the form of Nova's ``ROUTE_LIST``."""
+    resource = functools.partial(wsgi.Resource, _Controller(route))
+    return route.path, {route.method: [resource, 'handle']}

@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The plugin's options in nova.conf, a module for each feature."""
+
+from oslo_config import cfg
+
+from nova_lifecycle.conf import common
+from nova_lifecycle.conf import evacuation
+from nova_lifecycle.conf import orphans
+from nova_lifecycle.conf import power
+from nova_lifecycle.conf import trash
+
+GROUP = cfg.OptGroup('lifecycle', title='nova-lifecycle options')
+OPTS: list[cfg.Opt] = [
+    *common.OPTS, *trash.OPTS, *evacuation.OPTS, *power.OPTS, *orphans.OPTS]
+
+# The object that Nova parses nova.conf into.
+CONF = cfg.CONF
+
+
+def register_opts(conf: cfg.ConfigOpts) -> None:
+    conf.register_group(GROUP)
+    conf.register_opts(OPTS, group=GROUP)
+    common.register_auth_opts(conf)
+
+
+def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:
+    """Return the options for the sample configuration generator."""
+    return [(GROUP, OPTS), (common.AUTH_GROUP, common.list_auth_opts())]
+
+
+register_opts(CONF)

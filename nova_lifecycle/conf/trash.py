@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Options of the trash.
+
+``[DEFAULT] reclaim_instance_interval`` turns it on, and is the default
+retention.
+"""
+
+from oslo_config import cfg
+
+OPTS: list[cfg.Opt] = [
+    cfg.IntOpt(
+        'trash_poll_interval',
+        default=60,
+        min=1,
+        help="""
+Seconds between passes over the trash, in each compute and conductor. A server
+is purged up to this long after its deadline, and a purge that failed is tried
+again this often.
+"""),
+    cfg.IntOpt(
+        'trash_max_servers',
+        min=0,
+        help="""
+How many servers one project may have in the trash. Past that, DELETE answers
+409. Unset means no limit. A project's retention rule can override it.
+"""),
+    cfg.IntOpt(
+        'trash_restore_grace',
+        default=3600,
+        min=1,
+        help="""
+Seconds that a server stays in the trash, at the least, after a restore fails.
+"""),
+    cfg.IntOpt(
+        'trash_warning_period',
+        default=3600,
+        min=0,
+        help="""
+Seconds before a server's deadline at which the
+``lifecycle.trash.purge_pending`` notification is sent. 0 sends none.
+"""),
+]

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Versioned objects, with versions that are apart from Nova's."""

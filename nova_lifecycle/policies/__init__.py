@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Policy rules, a module for each feature. They go in Nova's policy file."""
+
+from oslo_policy import policy
+
+from nova_lifecycle.policies import base
+from nova_lifecycle.policies import evacuation
+from nova_lifecycle.policies import orphans
+from nova_lifecycle.policies import power
+from nova_lifecycle.policies import trash
+
+
+def list_rules() -> list[policy.RuleDefault]:
+    return [*base.RULES, *trash.RULES, *evacuation.RULES, *power.RULES,
+            *orphans.RULES]

@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A fake hypervisor whose disks have contents that a test can lose."""
+
+import collections
+
+from nova.compute import power_state
+from nova.compute import utils as compute_utils
+from nova.virt import fake
+
+
+class Storage:
+    """What the hosts of one test have on disk, and what they did."""
+
+    def __init__(self):
+        self.shared = True
+        self.disks = {}
+        self.snapshots = {}
+        #: For each server, the host of each boot.
+        self.boots = collections.defaultdict(list)
+
+    def key(self, host, uuid):
+        return (None if self.shared else host, uuid)
+
+
+class DiskDriver(fake.FakeDriver):
+    """Behaves as libvirt does wherever that decides whether data survives."""
+
+    vcpus = 16
+    memory_mb = 16384
+    local_gb = 1000
+
+    storage = None
+
+    def _key(self, instance):
+        return self.storage.key(self._host, instance.uuid)
+
+    def instance_on_disk(self, instance):
+        return self._key(instance) in self.storage.disks
+
+    def spawn(self, context, instance, image_meta, injected_files,
+              admin_password, allocations, network_info=None,
+              block_device_info=None, power_on=True, accel_info=None):
+        super().spawn(
+            context, instance, image_meta, injected_files, admin_password,
+            allocations, network_info, block_device_info, power_on, accel_info)
+        if not compute_utils.is_volume_backed_instance(context, instance):
+            self.storage.disks.setdefault(
+                self._key(instance),
+                self.storage.snapshots.get(instance.image_ref, 'fresh'))
+        if power_on:
+            self.storage.boots[instance.uuid].append(self._host)
+
+    def snapshot(self, context, instance, image_id, update_task_state):
+        super().snapshot(context, instance, image_id, update_task_state)
+        self.storage.snapshots[image_id] = self.storage.disks.get(
+            self._key(instance))
+
+    def destroy(self, context, instance, network_info, block_device_info=None,
+                destroy_disks=True, destroy_secrets=True):
+        super().destroy(context, instance, network_info, block_device_info)
+        if destroy_disks:
+            self.storage.disks.pop(self._key(instance), None)
+
+    def check_instance_shared_storage_local(self, context, instance):
+        return {'source': self._host}
+
+    def check_instance_shared_storage_remote(self, context, data):
+        return self.storage.shared
+
+    def finish_migration(self, context, migration, instance, *args, **kwargs):
+        source = self.storage.key(migration.source_compute, instance.uuid)
+        if source in self.storage.disks:
+            self.storage.disks[self._key(instance)] = (
+                self.storage.disks[source])
+        super().finish_migration(context, migration, instance, *args, **kwargs)
+
+    def confirm_migration(self, context, migration, instance, network_info):
+        if migration.source_compute != migration.dest_compute:
+            self.destroy(context, instance, network_info,
+                         destroy_disks=not self.storage.shared)
+
+    def power_off(self, instance, timeout=0, retry_interval=0):
+        if instance.uuid in self.instances:
+            super().power_off(instance, timeout, retry_interval)
+
+    def power_on(self, context, instance, network_info,
+                 block_device_info=None, accel_info=None, share_info=None):
+        super().power_on(context, instance, network_info, block_device_info,
+                         accel_info, share_info)
+        self.storage.boots[instance.uuid].append(self._host)
+
+    def soft_delete(self, instance):
+        raise NotImplementedError()
+
+    def restore(self, instance):
+        raise NotImplementedError()
+
+    def is_running(self, uuid):
+        return (uuid in self.instances and
+                self.instances[uuid].state != power_state.SHUTDOWN)

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Read, announce and change a trashed server's entry."""
+
+import datetime
+
+from nova.compute import task_states
+
+from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle import conf
+from nova_lifecycle import exceptions
+from nova_lifecycle.notifications import trash as notifications
+from nova_lifecycle.trash import entry
+
+
+def read(instance: types.Instance) -> entry.Entry:
+    return entry.Entry.read(instance, conf.CONF.reclaim_instance_interval)
+
+
+def announce(
+    context: types.Context,
+    event: str,
+    instance: types.Instance,
+    record: entry.Entry,
+) -> None:
+    notifications.send(context, event, notifications.TrashPayload(
+        uuid=instance.uuid, name=instance.display_name,
+        project_id=instance.project_id, user_id=instance.user_id,
+        host=instance.host, deleted_by=record.deleted_by,
+        deleted_at=record.deleted_at, purge_at=record.deadline.purge_at,
+        held=record.deadline.held, purge_error=record.purge_error))
+
+
+def refuse_if_busy(instance: types.Instance, outcome: str) -> None:
+    if instance.task_state is not None:
+        doing = {
+            task_states.SOFT_DELETING: 'being powered off for the trash',
+            task_states.RESTORING: 'being restored',
+            entry.RESERVED: 'being restored',
+        }.get(instance.task_state, 'being moved to another host')
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} cannot be {outcome} while it is {doing}. '
+            f'Check its state again in a moment.')
+
+
+def idle_entry(instance: types.Instance, outcome: str) -> entry.Entry:
+    """Return the entry of a server that nothing is at work on, or refuse."""
+    if instance.task_state == task_states.SOFT_DELETING:
+        refuse_if_busy(instance, outcome)
+    if not entry.is_trashed(instance):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} cannot be {outcome}: it is not in the '
+            f'trash, and its vm_state is {instance.vm_state}.')
+    record = read(instance)
+    if record.purge_begun:
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} cannot be {outcome}: its purge has '
+            f'begun, and cannot be undone.')
+    refuse_if_busy(instance, outcome)
+    return record
+
+
+def update(
+    context: types.Context,
+    instance: types.Instance,
+    held: bool | None = None,
+    purge_at: datetime.datetime | None = None,
+) -> None:
+    """Hold or release a server, or move its deadline."""
+    if purge_at and not (
+            clock.now() <= purge_at <= clock.after(entry.MAX_RETENTION)):
+        raise exceptions.BadRequest(
+            f'purge_at must be between now ({clock.to_text(clock.now())}) and '
+            f'ten years from now. To purge the server now, use the '
+            f'forceDelete action; to keep it without end, set held.')
+    record = idle_entry(instance, 'changed')
+    record = record.with_deadline(
+        purge_at or record.deadline.purge_at,
+        record.deadline.held if held is None else held)
+    servers.swap(context, instance, record.keys,
+                 deleted_at=record.deleted_at_column)

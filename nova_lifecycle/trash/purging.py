@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Destroy trashed servers, and everything that they hold.
+
+A purge first asks each service that it will need whether it is there, while
+the server can still be restored. Then it claims the server, and there is no
+way back: a step that fails is tried again until nothing is left.
+"""
+
+from collections import abc
+import contextlib
+
+from nova.compute import task_states
+from nova.compute import vm_states
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import hosts
+from nova_lifecycle.adapters import rows
+from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import teardown
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle import exceptions
+from nova_lifecycle.trash import control
+from nova_lifecycle.trash import entry
+
+LOG = logging.getLogger(__name__)
+
+#: Servers that are loaded and claimed together.
+BATCH_SIZE = 20
+
+
+def _claim_values() -> dict[str, object]:
+    return {'task_state': task_states.DELETING, 'terminated_at': clock.now()}
+
+
+def purge_due(
+    context: types.Context,
+    due: abc.Sequence[rows.Seen],
+    manager: types.ComputeManager | None = None,
+) -> None:
+    """Purge those of a batch of servers that are still as they were seen.
+
+    :param manager: their host's; None where no host can do it.
+    """
+    instances = [
+        instance for instance in servers.load_many(
+            context, [seen.uuid for seen in due], teardown.SERVER_ATTRS)
+        if rows.Seen.of(instance) in due]
+    disks = teardown.block_devices(context, instances)
+    ready = [instance for instance in instances
+             if _services_answer(context, instance, disks[instance.uuid])]
+    claimed = _claim(context, ready)
+    if any(teardown.has_volumes(disks[each.uuid]) for each in claimed):
+        # Until the claim, a volume could be detached in order to keep it.
+        disks = teardown.block_devices(context, claimed)
+    for instance in claimed:
+        with servers.host_lock(instance.uuid):
+            _purge_claimed(context, instance, disks[instance.uuid], manager)
+
+
+def _services_answer(
+    context: types.Context,
+    instance: types.Instance,
+    disks: teardown.BlockDevices,
+) -> bool:
+    try:
+        teardown.check_services(context, instance, disks)
+    except teardown.Failed as error:
+        _record_failure(context, instance, error)
+        return False
+    return True
+
+
+def _claim(
+    context: types.Context, instances: list[types.Instance],
+) -> list[types.Instance]:
+    if not instances:
+        return []
+    values = _claim_values()
+    count = servers.swap_many(
+        context, [rows.Seen.of(instance) for instance in instances], values)
+    if count == len(instances):
+        for instance in instances:
+            servers.mirror(instance, values)
+        return instances
+    if not count:
+        return []
+    return [
+        instance for instance in servers.load_many(
+            context, [each.uuid for each in instances], teardown.SERVER_ATTRS)
+        if _is_claimed(instance)]
+
+
+def _is_claimed(instance: types.Instance) -> bool:
+    return (entry.is_trashed(instance) and
+            instance.task_state == task_states.DELETING)
+
+
+def finish(
+    context: types.Context,
+    uuid: str,
+    manager: types.ComputeManager | None = None,
+) -> None:
+    """Purge a server that is claimed already."""
+    with servers.host_lock(uuid):
+        instance = servers.load(context, uuid, teardown.SERVER_ATTRS)
+        if instance is not None and _is_claimed(instance):
+            disks = teardown.block_devices(context, [instance])
+            _purge_claimed(context, instance, disks[uuid], manager)
+
+
+def _purge_claimed(
+    context: types.Context,
+    instance: types.Instance,
+    disks: teardown.BlockDevices,
+    manager: types.ComputeManager | None,
+) -> None:
+    LOG.info('Purging from the trash', instance=instance)
+    record = control.read(instance)
+    try:
+        teardown.destroy(context, instance, disks, manager)
+    except teardown.Failed as error:
+        current = servers.load(context, instance.uuid)
+        if current is not None:
+            # Nova may have left it in ERROR or DELETED, and nothing retries
+            # those. terminated_at stays, to refuse a restore.
+            _record_failure(
+                context, current, error, vm_state=vm_states.SOFT_DELETED,
+                task_state=None,
+                terminated_at=current.terminated_at or clock.now())
+    else:
+        control.announce(context, 'purged', instance, record)
+
+
+def _record_failure(
+    context: types.Context,
+    instance: types.Instance,
+    error: teardown.Failed,
+    **values: object,
+) -> None:
+    LOG.warning('The purge has to wait. %s', error, instance=instance)
+    reason = str(error)[:rows.MAX_VALUE_LENGTH]
+    is_news = reason != instance.system_metadata.get(entry.PURGE_ERROR)
+    with contextlib.suppress(exceptions.ServerChanged):
+        if is_news or values:
+            servers.swap(
+                context, instance, {entry.PURGE_ERROR: reason}, **values)
+        if is_news:
+            control.announce(
+                context, 'purge_failed', instance, control.read(instance))
+
+
+def force_delete(context: types.Context, instance: types.Instance) -> None:
+    """Answer a user's forceDelete of a trashed server."""
+    deletion.check_lock(context, instance)
+    if control.read(instance).deadline.held:
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is held in the trash. An administrator '
+            f'has to release the hold before it can be purged.')
+    if instance.task_state != task_states.DELETING:
+        control.refuse_if_busy(instance, 'purged')
+    servers.swap(
+        context, instance, {entry.PURGE_ERROR: None}, **_claim_values())
+    deletion.record_force_delete(context, instance)
+    if hosts.can_reach(context, instance):
+        deletion.cast_terminate(context, instance)
+    else:
+        finish(context, instance.uuid)

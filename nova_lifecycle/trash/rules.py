@@ -1,0 +1,135 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The trash's decisions, as pure functions."""
+
+from collections import abc
+import datetime
+import enum
+
+from nova.compute import power_state
+from nova.compute import task_states
+from nova.compute import vm_states
+
+from nova_lifecycle.adapters import trash_queries
+from nova_lifecycle.trash import entry
+
+#: How long a step may stay unfinished before a conductor takes it over.
+PATIENCE = datetime.timedelta(seconds=120)
+
+# Tasks that end by comparing the task state, so that a delete overrides them
+# cleanly, and that leave the disks where they are.
+_INTERRUPTIBLE = frozenset({
+    None,
+    task_states.POWERING_ON, task_states.POWERING_OFF,
+    task_states.PAUSING, task_states.UNPAUSING,
+    task_states.SUSPENDING, task_states.RESUMING,
+    task_states.IMAGE_SNAPSHOT, task_states.IMAGE_SNAPSHOT_PENDING,
+    task_states.IMAGE_PENDING_UPLOAD, task_states.IMAGE_UPLOADING,
+    task_states.IMAGE_BACKUP,
+})
+# Tasks that only the server's own host works on, and that die with it.
+_DIES_WITH_HOST = frozenset({
+    *task_states.soft_reboot_states, *task_states.hard_reboot_states,
+    task_states.RESCUING, task_states.UNRESCUING,
+    task_states.UPDATING_PASSWORD,
+})
+_STOPPING = (
+    task_states.POWERING_OFF, task_states.PAUSING, task_states.SUSPENDING)
+
+_AT_REST = (vm_states.STOPPED, vm_states.SHELVED, vm_states.SHELVED_OFFLOADED)
+
+
+def can_interrupt(task_state: str | None, host_up: bool) -> bool:
+    return task_state in _INTERRUPTIBLE or (
+        not host_up and task_state in _DIES_WITH_HOST)
+
+
+def state_to_remember(vm_state: str, task_state: str | None) -> str:
+    return vm_states.STOPPED if task_state in _STOPPING else vm_state
+
+
+def may_be_running(state: int | None) -> bool:
+    return state in trash_queries.RUNNING_STATES
+
+
+def needs_power_off(
+    vm_state: str, task_state: str | None, power: int | None,
+) -> bool:
+    if task_state is not None:
+        return True
+    if vm_state == vm_states.ERROR:
+        return may_be_running(power)
+    return vm_state not in _AT_REST
+
+
+def state_after_restore(previous_state: str, host_up: bool) -> str:
+    """Only a server that was running is booted: the others' memory is gone."""
+    if previous_state in (*_AT_REST, vm_states.ERROR):
+        return previous_state
+    if previous_state == vm_states.ACTIVE and host_up:
+        return vm_states.ACTIVE
+    return vm_states.STOPPED
+
+
+def power_after_restore(power: int | None) -> int | None:
+    """Keep a returning host from resuming a guest that is to stay off."""
+    return power_state.SHUTDOWN if may_be_running(power) else power
+
+
+def keeps_group_policy(
+    policy: str,
+    max_per_host: int,
+    host: str,
+    other_hosts: abc.Sequence[str],
+) -> bool:
+    """:param other_hosts: the host of each other member that counts."""
+    if policy == 'affinity':
+        return not other_hosts or host in other_hosts
+    if policy == 'anti-affinity':
+        return other_hosts.count(host) < max_per_host
+    return True
+
+
+class Step(enum.Enum):
+    """What a worker should do next for one server."""
+
+    #: A soft delete or a restore is unfinished, or the guest may be running.
+    SETTLE = 'settle'
+    PURGE = 'purge'
+    #: A purge was claimed, and whoever claimed it may have died.
+    FINISH_PURGE = 'finish-purge'
+    #: A restore's reservation was never let go.
+    UNRESERVE = 'unreserve'
+    WARN = 'warn'
+
+
+def next_step(
+    row: trash_queries.Row,
+    now: datetime.datetime,
+    reclaim_interval: int,
+    warning_period: int,
+) -> Step | None:
+    seen = row.seen
+    if seen.task_state in (task_states.SOFT_DELETING, task_states.RESTORING):
+        return Step.SETTLE
+    if seen.vm_state != vm_states.SOFT_DELETED:
+        return None
+    if seen.task_state == task_states.DELETING:
+        return Step.FINISH_PURGE
+    if seen.task_state == entry.RESERVED:
+        return Step.UNRESERVE if is_stale(row, now) else None
+    if seen.task_state is not None:
+        return None
+    deadline = entry.Deadline.read(
+        seen.deleted_at, row.purge_at, reclaim_interval)
+    if seen.locked:
+        return None
+    if seen.terminated_at is not None or deadline.falls_by(now):
+        return Step.PURGE
+    soon = now + datetime.timedelta(seconds=warning_period)
+    if deadline.falls_by(soon) and row.warned_of != deadline.purge_at:
+        return Step.WARN
+    return None
+
+
+def is_stale(row: trash_queries.Row, now: datetime.datetime) -> bool:
+    return row.updated_at is None or now - row.updated_at >= PATIENCE

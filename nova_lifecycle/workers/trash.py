@@ -1,0 +1,121 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What the trash runs inside nova-compute and nova-conductor."""
+
+from collections import abc
+import functools
+import typing as ty
+
+from nova_lifecycle.adapters import cells
+from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import types
+from nova_lifecycle import conf
+from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import passes
+from nova_lifecycle.trash import purging
+from nova_lifecycle.trash import settling
+from nova_lifecycle.workers import base
+
+NovaMethod = abc.Callable[..., ty.Any]
+
+
+class _TrashWorker(base.Worker):
+
+    @property
+    def interval(self) -> float:
+        return conf.CONF.lifecycle.trash_poll_interval
+
+
+class Reclaim(_TrashWorker):
+    binary = base.COMPUTE
+
+    def __init__(self, service: types.Service) -> None:
+        super().__init__(service)
+        self._pass = passes.HostPass(service.manager, self.stopping)
+
+    def on_start(self, context: types.Context) -> None:
+        self._pass.after_restart(context)
+
+    def run(self, context: types.Context) -> None:
+        self._pass.run(context)
+
+
+class Sweep(_TrashWorker):
+    binary = base.CONDUCTOR
+
+    def run(self, context: types.Context) -> None:
+        cells.for_each(
+            context, lambda cell: passes.sweep_cell(cell, self.stopping))
+
+
+class TrashEndpoint(base.Endpoint):
+    binary = base.CONDUCTOR
+
+    def survey_trash(
+        self,
+        context: types.Context,
+        host: str,
+        reclaim_interval: int,
+        after_id: int,
+        guests: int | None,
+    ) -> passes.Survey:
+        return passes.survey_host(
+            context, host, reclaim_interval, after_id, guests)
+
+    def mark_mapping_deleted(
+        self, context: types.Context, server_id: str,
+    ) -> None:
+        deletion.mark_mapping(context, server_id, deleted=True)
+
+
+def _soft_delete_instance(
+    nova_method: NovaMethod,
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+) -> None:
+    settling.soft_delete_on_host(
+        manager, context, instance.uuid,
+        functools.partial(nova_method, manager))
+
+
+def _restore_instance(
+    nova_method: NovaMethod,
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+) -> None:
+    settling.restore_on_host(
+        manager, context, instance.uuid,
+        functools.partial(nova_method, manager))
+
+
+def _terminate_instance(
+    nova_method: NovaMethod,
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    bdms: ty.Any,
+) -> None:
+    if entry.is_trashed(instance):
+        purging.finish(context, instance.uuid, manager)
+    else:
+        nova_method(manager, context, instance, bdms)
+
+
+def _reclaim_queued_deletes(
+    nova_method: NovaMethod,
+    manager: types.ComputeManager,
+    context: types.Context,
+) -> None:
+    """Leave it to Reclaim: Nova's task ignores locks, and races restores."""
+
+
+WORKERS: list[type[base.Worker]] = [Reclaim, Sweep]
+ENDPOINTS: list[type[base.Endpoint]] = [TrashEndpoint]
+METHOD_HOOKS: dict[str, NovaMethod] = {
+    'soft_delete_instance': _soft_delete_instance,
+    'restore_instance': _restore_instance,
+    'terminate_instance': _terminate_instance,
+    '_reclaim_queued_deletes': _reclaim_queued_deletes,
+}
+SYSTEM_METADATA_KEYS = list(entry.KEYS)

@@ -58,9 +58,9 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
         self.storage.shared = self.SHARED_STORAGE
         self.useFixture(
             fixtures.MockPatchObject(self.DRIVER, 'storage', self.storage))
-        self.useFixture(fixtures.MockPatch(
+        self.useFixture(fixtures.MonkeyPatch(
             'nova.virt.driver.load_compute_driver',
-            side_effect=lambda virtapi, *args: self.DRIVER(virtapi)))
+            lambda virtapi, *args: self.DRIVER(virtapi)))
         self.useFixture(fixtures.MockPatch(
             'nova.api.openstack.identity.verify_project_id'))
         # CinderFixture leaves this one call to a real Cinder.
@@ -196,10 +196,9 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
 
     def advance(self, seconds):
         """Stop the clock, this much later."""
-        if timeutils.utcnow.override_time is None:
-            timeutils.set_time_override()
-            self.addCleanup(timeutils.clear_time_override)
-        timeutils.advance_time_delta(datetime.timedelta(seconds=seconds))
+        self.addCleanup(timeutils.clear_time_override)
+        timeutils.set_time_override(
+            timeutils.utcnow() + datetime.timedelta(seconds=seconds))
 
     def run_workers(self):
         """Run what would purge: our workers, and Nova's own task."""
@@ -232,6 +231,11 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
     def recover_host(self, host):
         self.restart_host(host)
         self.force_down(host, down=False)
+
+    @staticmethod
+    def failing(target, error):
+        """Make a function raise, even one that a fixture has mocked."""
+        return mock.patch(target, mock.Mock(side_effect=error))
 
     @contextlib.contextmanager
     def lost_cast(self, method):

@@ -99,9 +99,8 @@ class StockFaultsTest(trash_base.TrashTestCase):
         server = self.trash(self.boot_from_volume())
         refusal = exception.Unauthorized('Unknown auth type: None')
         with (
-            mock.patch('nova.volume.cinder.API.get', side_effect=refusal),
-            mock.patch('nova.volume.cinder.API.attachment_delete',
-                       side_effect=refusal),
+            self.failing('nova.volume.cinder.API.get', refusal),
+            self.failing('nova.volume.cinder.API.attachment_delete', refusal),
         ):
             self.expire()
         self.assert_trashed(server)

@@ -28,7 +28,8 @@ class Command(command.Command):
 
     @property
     def api(self) -> client.Client:
-        api: client.Client = getattr(self.app.client_manager, 'lifecycle')
+        manager: ty.Any = self.app.client_manager
+        api: client.Client = manager.lifecycle
         api.require_plugin()
         return api
 

@@ -1,0 +1,139 @@
+# SPDX-License-Identifier: Apache-2.0
+"""db sync and check, each run in a process of its own."""
+
+import contextlib
+import os
+import pathlib
+import re
+import shutil
+import sqlite3
+import subprocess
+import sys
+
+import fixtures
+import testtools
+
+from nova_lifecycle.patching import operations
+from nova_lifecycle.patching import tree
+
+ENABLED = """
+[DEFAULT]
+enabled_plugins = lifecycle
+reclaim_instance_interval = 3600
+"""
+
+
+class CommandsTest(testtools.TestCase):
+
+    def setUp(self):
+        super().setUp()
+        self.tmp = pathlib.Path(self.useFixture(fixtures.TempDir()).path)
+        self.env = dict(os.environ)
+        self.enabled = self.conf('enabled', ENABLED)
+        self.database = self.conf(
+            'database',
+            f'[api_database]\nconnection = sqlite:///{self.tmp}/api.db\n')
+
+    def conf(self, name, text):
+        (self.tmp / f'{name}.conf').write_text(text)
+        return f'--config-file={self.tmp}/{name}.conf'
+
+    def run_command(self, expect, *args):
+        """Return the output on one line, without the table's borders."""
+        done = subprocess.run(
+            [pathlib.Path(sys.executable).with_name('nova-lifecycle'), *args],
+            env=self.env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            text=True)
+        self.assertEqual(expect, done.returncode, done.stdout)
+        self.assertNotIn('Traceback', done.stdout)
+        return re.sub(r'[\s|]+', ' ', done.stdout)
+
+    def assert_says(self, output, *phrases):
+        for phrase in phrases:
+            self.assertIn(phrase, output)
+
+    def test_sync_then_check(self):
+        self.assert_says(
+            self.run_command(2, 'check', self.enabled, self.database),
+            'Tables Result: Failure', 'are missing', 'db sync')
+        self.assertIn(
+            'now at', self.run_command(0, self.database, 'db', 'sync'))
+        self.assertIn('already', self.run_command(
+            0, 'db', 'sync', '--config-dir', self.tmp))
+        output = self.run_command(0, self.enabled, 'check', self.database)
+        self.assertNotIn('Tables Result: Success Details: Not', output)
+
+    def test_tables_from_a_later_release(self):
+        with contextlib.closing(sqlite3.connect(self.tmp / 'api.db')) as db:
+            db.executescript(
+                'create table lifecycle_alembic_version (version_num text);'
+                "insert into lifecycle_alembic_version values ('future');")
+        self.assertIn('at revision future', self.run_command(
+            2, 'check', self.enabled, self.database))
+        self.assertIn(
+            'future', self.run_command(1, 'db', 'sync', self.database))
+
+    def test_a_compute_host_has_no_database(self):
+        self.assertIn(
+            'Not checked', self.run_command(0, 'check', self.enabled))
+        self.assertIn(
+            '[api_database] connection is not set',
+            self.run_command(1, 'db', 'sync', self.enabled))
+
+    def test_an_upgrade_dropped_the_patches(self):
+        nova = tree.find()
+        shutil.copytree(
+            nova.package, self.tmp / 'nova',
+            ignore=shutil.ignore_patterns('tests', 'locale'))
+        operations.revert(tree.Tree(self.tmp, nova.version))
+        self.env['PYTHONPATH'] = str(self.tmp)
+        self.assert_says(
+            self.run_command(2, 'check', self.enabled),
+            'series is not applied', 'ignores enabled_plugins',
+            'Options Result: Success')
+
+    def test_the_plugin_is_not_enabled(self):
+        self.assert_says(
+            self.run_command(2, 'check', self.conf('empty', '')),
+            'Add "lifecycle"', 'The trash is off')
+
+    def test_each_check_reports_its_own_failure(self):
+        broken = self.conf('broken', """
+[DEFAULT]
+enabled_plugins = lifecycle,absent
+[lifecycle]
+trash_poll_interval = soon
+[api_database]
+connection = sqlite:////no/such/folder/api.db
+max_retries = -1
+""")
+        self.assert_says(
+            self.run_command(2, self.enabled, 'check', broken),
+            '"absent" cannot be loaded', 'Tables Result: Failure',
+            'Options Result: Failure', 'trash_poll_interval')
+
+    def test_a_cell_conductor_with_workers(self):
+        cell = self.conf('cell', '[database]\nconnection = sqlite://\n')
+        self.assertIn('conductor_workers = false', self.run_command(
+            2, 'check', self.enabled, cell))
+
+    def test_warnings(self):
+        doubtful = self.conf('doubtful', """
+[lifecycle]
+trash_pol_interval = 5
+reclaim_instance_interval = 5
+[placement]
+auth_type = password
+""")
+        self.assert_says(
+            self.run_command(1, 'check', self.enabled, doubtful),
+            'is it trash_poll_interval?', 'belongs in [DEFAULT]',
+            '[lifecycle_auth] has no auth_type')
+
+    def test_a_file_that_cannot_be_read(self):
+        for option in (
+            f'--config-file={self.tmp}/absent.conf',
+            self.conf('junk', 'no section, no equals sign'),
+        ):
+            self.assertIn(
+                option.partition('=')[2], self.run_command(2, 'check', option))

@@ -53,8 +53,6 @@ class Series:
 
 def listed(directory: pathlib.Path) -> list[str]:
     """Return the names in a directory's ``series`` file."""
-    if not (directory / 'series').exists():
-        return []
     lines = (directory / 'series').read_text('utf-8').splitlines()
     names = (line.partition('#')[0].strip() for line in lines)
     return [name for name in names if name]
@@ -71,7 +69,7 @@ def load(directory: pathlib.Path) -> Series:
 
 def shipped() -> list[Series]:
     """Return every series, the oldest release first."""
-    return [load(path.parent) for path in sorted(ROOT.glob('*/nova-version'))]
+    return [load(path.parent) for path in sorted(ROOT.glob('*/series'))]
 
 
 def for_nova(nova_version: str) -> Series:

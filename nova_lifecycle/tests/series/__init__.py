@@ -2,8 +2,11 @@
 """The tests that the series adds to Nova, or changes, run on this Nova."""
 
 import ast
+import importlib
 import unittest
 
+# Picks native threads or eventlet, which has to come before other imports.
+import nova.tests.unit  # noqa: F401
 import testtools
 
 from nova_lifecycle.patching import operations
@@ -26,18 +29,18 @@ def _method(test):
 
 
 def load_tests(loader, standard_tests, pattern):
-    nova = tree.find()
-    status = operations.status(nova)
+    installed = tree.find()
+    status = operations.status(installed)
     if not status.applied:
         raise RuntimeError('Run "nova-lifecycle patch apply" first.')
     suite = unittest.TestSuite()
-    stock = plan.make(nova, [status.wanted], None).changes
+    stock = plan.make(installed, [status.wanted], None).changes
     for path, content in stock.items():
         if not path.startswith('nova/tests/') or not path.endswith('.py'):
             continue
-        changed = _tests(nova.read(path)) - _tests(content or b'')
+        changed = _tests(installed.read(path)) - _tests(content or b'')
         names = {name for name, _code in changed}
-        module = __import__(path[:-3].replace('/', '.'), fromlist=['*'])
+        module = importlib.import_module(path[:-3].replace('/', '.'))
         suite.addTests(
             test for test in testtools.iterate_tests(
                 loader.loadTestsFromModule(module))

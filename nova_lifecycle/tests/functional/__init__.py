@@ -1,5 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """Tests through the REST API, on Nova's own services and fixtures."""
 
-# Picks native threads or eventlet, which has to come before other imports.
-import nova.tests.functional  # noqa: F401
+import gc
+import importlib
+import os
+
+# Native threads, as the services have by default; 0 picks eventlet.
+os.environ.setdefault('OS_NOVA_DISABLE_EVENTLET_PATCHING', '1')
+# This applies the choice, which has to come before any other import.
+importlib.import_module('nova.tests.functional')
+
+# Each test builds a whole cloud, and the collector would walk it many times.
+gc.set_threshold(200_000, 10, 10)

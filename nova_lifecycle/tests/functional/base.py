@@ -54,6 +54,8 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
         # A host is down only when a test says so, however far the clock moves.
         self.flags(reclaim_instance_interval=DAY, service_down_time=10**9)
         self.flags(instances=-1, cores=-1, ram=-1, group='quota')
+        # Checking Nova's own replies takes a third of a test's time.
+        self.flags(response_validation='ignore', group='api')
         self.storage = driver.Storage()
         self.storage.shared = self.SHARED_STORAGE
         self.useFixture(

@@ -17,6 +17,8 @@ from nova_lifecycle.sandbox import layout
 Ini = dict[str, dict[str, object]]
 
 CLOUDS = ('admin', 'demo', 'alt_demo')
+DATABASES = ('keystone', 'placement', 'glance', 'neutron', 'nova_api',
+             'nova_cell0', 'nova_cell1')
 DAY = 24 * 60 * 60
 _DATABASE_SECTIONS = ('api_database', 'database')
 _ASSIGNMENT = re.compile(r'([\w:.-]+)\.([\w-]+)=(.*)', re.ASCII)
@@ -79,7 +81,8 @@ class Config:
 
     def database(self, name: str) -> dict[str, object]:
         return {'connection': self.database_url(name),
-                'sqlite_synchronous': False, 'max_overflow': 200}
+                'sqlite_synchronous': False,
+                'max_pool_size': 20, 'max_overflow': 200}
 
     def credentials(self, user: str) -> dict[str, object]:
         return {

@@ -15,6 +15,7 @@ from nova_lifecycle.patching import tree
 from nova_lifecycle.sandbox import config
 from nova_lifecycle.sandbox import embedded
 from nova_lifecycle.sandbox import errors
+from nova_lifecycle.sandbox.full import cloud as full_cloud
 from nova_lifecycle.sandbox import layout
 from nova_lifecycle.sandbox import ports
 from nova_lifecycle.sandbox import processes
@@ -24,7 +25,7 @@ DEFAULT_HOSTS = 3
 
 
 def _cloud_class(is_full: bool) -> type[embedded.EmbeddedCloud]:
-    return embedded.EmbeddedCloud
+    return full_cloud.FullCloud if is_full else embedded.EmbeddedCloud
 
 
 def _check_patched() -> None:

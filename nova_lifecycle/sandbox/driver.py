@@ -64,7 +64,8 @@ class FileDriver(fake.FakeDriver):
 
     def get_available_resource(self, nodename: str) -> dict[str, Any]:
         return dict(super().get_available_resource(nodename),
-                    uuid=node.get_local_node_uuid())
+                    uuid=node.get_local_node_uuid(),
+                    disk_available_least=None)
 
     def list_instance_uuids(self) -> list[str]:
         return [path.name for path in self._guests.glob('[!.]*')]

@@ -24,8 +24,7 @@ Progress = abc.Callable[[str], None]
 # -P: the working directory holds the user's files, not our modules.
 PYTHON = (sys.executable, '-P', '-m')
 SERVE = (*PYTHON, 'nova_lifecycle.sandbox.serve')
-DATABASES = ('keystone', 'placement', 'glance', 'neutron', 'nova_api',
-             'nova_cell0', 'nova_cell1')
+SYSTEM_PATH = '/usr/sbin:/usr/bin:/sbin:/bin'
 
 
 class EmbeddedCloud:
@@ -35,7 +34,7 @@ class EmbeddedCloud:
     modules: tuple[str, ...] = (
         'cheroot', 'fixtures', 'glance', 'keystone', 'neutron', 'nova',
         'placement')
-    config_class = config.Config
+    config_class: type[config.Config] = config.Config
     nova_services: tuple[str, ...] = ('nova',)
 
     def __init__(
@@ -66,12 +65,12 @@ class EmbeddedCloud:
         paste = config.packaged_file('nova', 'api-paste.ini')
         return {
             **processes.base_environment(),
-            'PATH': f'{sysconfig.get_path("scripts")}:/usr/sbin:/usr/bin:'
-                    f'/sbin:/bin',
+            'PATH': f'{sysconfig.get_path("scripts")}:{SYSTEM_PATH}',
             'HOME': str(self.paths.state),
             'LANG': 'C.UTF-8',
             'PYTHONUNBUFFERED': '1',
             'OS_NOVA_DISABLE_EVENTLET_PATCHING': 'true',
+            'OS_CINDER_DISABLE_EVENTLET_PATCHING': 'true',
             'OS_NOVA_CONFIG_FILES': f'{paste};nova.conf',
             'OS_NEUTRON_CONFIG_FILES': 'neutron.conf',
             'OS_BOOTSTRAP_PASSWORD': self.settings.password,
@@ -83,8 +82,9 @@ class EmbeddedCloud:
         if name in self.settings.hosts:
             return (*SERVE, 'compute', self.paths.conf(name))
         if name == 'nova':
-            return (*SERVE, 'nova', self.settings.port(name))
-        return (*SERVE, 'wsgi', f'{name}.wsgi.api', self.settings.port(name))
+            return (*SERVE, 'nova_api', self.port(name), 'conductor',
+                    'scheduler')
+        return (*SERVE, 'wsgi', name, self.port(name))
 
     def services(self) -> list[str]:
         return [*self.settings.apis, *self.settings.hosts]
@@ -143,7 +143,7 @@ class EmbeddedCloud:
         self.run_job(project, *SERVE, 'commands', json.dumps(lines))
 
     def start_backends(self, progress: Progress) -> None:
-        for name in DATABASES:
+        for name in config.DATABASES:
             path = self.paths.state / f'{name}.db'
             with contextlib.closing(sqlite3.connect(path)) as database:
                 database.execute('PRAGMA journal_mode=WAL')
@@ -182,6 +182,9 @@ class EmbeddedCloud:
         """The image ``tiny``, and its format."""
         return bytes(4096), 'raw'
 
+    def start_nova(self, hosts: abc.Sequence[str]) -> None:
+        self.launch(*self.nova_services, *hosts)
+
     def start(self, plugin: bool, progress: Progress) -> None:
         new = not self.settings.provisioned
         self.start_backends(progress)
@@ -201,7 +204,7 @@ class EmbeddedCloud:
         hosts = [host for host in self.settings.hosts
                  if not self.paths.failed_mark(host).exists()]
         progress(f'Starting {", ".join(["Nova", *hosts])}')
-        self.launch(*self.nova_services, *hosts)
+        self.start_nova(hosts)
         self.wait_for(*others)
         if new:
             provision.image(self.admin, *self.guest_image())

@@ -111,7 +111,9 @@ class Processes:
         process = self.find(name)
         if not process:
             raise errors.SandboxError(f'{name} is not running.')
-        process.send_signal(number)
+        for member in (process, *process.children(recursive=True)):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                member.send_signal(number)
 
     def kill(self, *names: str) -> list[psutil.Process]:
         """Kill processes and their descendants, and see them gone."""

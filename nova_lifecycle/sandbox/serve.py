@@ -6,6 +6,7 @@ and parse the configuration, and no two of them can share a process.
 """
 
 import configparser
+import gc
 import importlib
 from importlib import metadata
 import json
@@ -25,6 +26,27 @@ def _application(module: str) -> ty.Any:
     return application
 
 
+class _FirstRequestAlone:
+    """Hold other requests back until one with a token has been answered.
+
+    Keystone loads its policy then, and refuses what it checks meanwhile.
+    """
+
+    def __init__(self, application: ty.Any) -> None:
+        self._application = application
+        self._lock = threading.Lock()
+        self._warm = False
+
+    def __call__(self, environ: dict[str, ty.Any], start: ty.Any) -> ty.Any:
+        if not self._warm and 'HTTP_X_AUTH_TOKEN' in environ:
+            with self._lock:
+                if not self._warm:
+                    reply = self._application(environ, start)
+                    self._warm = True
+                    return reply
+        return self._application(environ, start)
+
+
 def _listen(application: ty.Any, port: str) -> None:
     server = cheroot.Server(
         (layout.LOOPBACK, int(port)), application, numthreads=24,
@@ -34,18 +56,37 @@ def _listen(application: ty.Any, port: str) -> None:
     server.start()
 
 
-def wsgi(module: str, port: str) -> None:
+def wsgi(api: str, port: str) -> None:
     """Serve a project's own WSGI application."""
-    _listen(_application(module), port)
+    application = _application(f'{api}.wsgi.api')
+    if api == 'keystone':
+        application = _FirstRequestAlone(application)
+    _listen(application, port)
 
 
-def nova(port: str) -> None:
-    """Run Nova's API, conductor and scheduler in one process."""
+def nova_api(port: str, *services: str) -> None:
+    """Serve Nova's API, and run the other services named in its process."""
     application = _application('nova.wsgi.osapi_compute')
     service = importlib.import_module('nova.service')
-    for name in ('conductor', 'scheduler'):
+    for name in services:
         service.Service.create(binary=f'nova-{name}', topic=name).start()
     threading.Thread(target=_map_hosts, daemon=True).start()
+    _listen(application, port)
+
+
+def cinder(port: str, config_file: str) -> None:
+    """Run Cinder's API, scheduler and volume service in one process."""
+    importlib.import_module('cinder.monkey_patch').patch(backend='threading')
+    sys.argv += ['--config-file', config_file]
+    volume = importlib.import_module('cinder.cmd.volume')
+    application = _application('cinder.wsgi.api')
+    volume.priv_context.init(
+        root_helper=volume.utils.get_root_helper().split())
+    volume.os_brick.setup(volume.CONF)
+    volume.service.Service.create(binary='cinder-scheduler').start()
+    volume.service.Service.create(
+        binary='cinder-volume', service_name='nfs', host='controller@nfs',
+        coordination=True).start()
     _listen(application, port)
 
 
@@ -98,9 +139,12 @@ def neutron_tables(config_file: str) -> None:
 def _main() -> None:
     programs: dict[str, ty.Callable[..., None]] = {
         program.__name__: program
-        for program in (wsgi, nova, compute, commands, neutron_tables)}
+        for program in (
+            wsgi, nova_api, cinder, compute, commands, neutron_tables)}
     name, *arguments = sys.argv[1:]
     del sys.argv[1:]  # The services parse sys.argv themselves.
+    # The default spends a fifth of a start looking for garbage.
+    gc.set_threshold(50000, 10, 10)
     try:
         programs[name](*arguments)
     except Exception:

@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The services of the full cloud."""
+
+from collections import abc
+import os
+import shutil
+import subprocess
+
+from nova_lifecycle.sandbox import embedded
+from nova_lifecycle.sandbox import errors
+from nova_lifecycle.sandbox import layout
+from nova_lifecycle.sandbox.full import config
+from nova_lifecycle.sandbox.full import guest
+
+# Each service is process 1 of a PID namespace, so nothing that it starts can
+# outlive it, and it has a mount namespace, so its mounts can't either.
+_CONTAINED = ('unshare', '--pid', '--fork', '--kill-child', '--mount-proc',
+              '--propagation=private')
+_RABBITMQ = '/usr/lib/rabbitmq/bin/rabbitmq-server'
+_PROGRAMS = (
+    _RABBITMQ, 'busybox', 'cpio', 'depmod', 'epmd', 'genisoimage', 'ip',
+    'libvirtd', 'mariadb-install-db', 'mariadbd', 'mcopy', 'mkfs.vfat',
+    'qemu-img', 'qemu-system-x86_64', 'setpriv', 'syslinux', 'unshare',
+    'virsh', 'virtlogd')
+_BACKENDS = ('epmd', 'mariadb', 'rabbitmq')
+
+
+class FullCloud(embedded.EmbeddedCloud):
+
+    extra = 'sandbox,full'
+    modules = (
+        *embedded.EmbeddedCloud.modules, 'cinder', 'libvirt', 'pymysql')
+    config_class = config.FullConfig
+    nova_services = ('nova', 'scheduler', *config.CONDUCTORS)
+
+    @classmethod
+    def check_machine(cls, paths: layout.Layout) -> None:
+        if os.geteuid():
+            raise errors.SandboxError(
+                '--full needs root, to give each host its own namespaces. '
+                'Run it with sudo, or leave --full out.')
+        missing = [name for name in _PROGRAMS
+                   if not shutil.which(name, path=embedded.SYSTEM_PATH)]
+        if not guest.KERNEL.is_dir():
+            missing.append(str(guest.KERNEL))
+        if missing:
+            raise errors.SandboxError(
+                f'--full needs {", ".join(missing)}. From the source of '
+                f'nova-lifecycle, run: tools/install-sandbox-packages')
+        super().check_machine(paths)
+        if ' ' in str(paths.root) or paths.root.parts[1:2] in (
+            ('run',), ('dev',),
+        ):
+            raise errors.SandboxError(
+                '--full needs a directory outside /run and /dev, with no '
+                'space in its path.')
+        trial = subprocess.run(
+            [*_CONTAINED, '--net', 'test', '-c', '/dev/net/tun'], text=True,
+            capture_output=True, env={'PATH': embedded.SYSTEM_PATH})
+        if trial.returncode:
+            raise errors.SandboxError(
+                f'--full needs /dev/net/tun and the right to make '
+                f'namespaces; a container must be privileged. {trial.stderr}')
+
+    def environment(self) -> dict[str, str]:
+        env = super().environment()
+        env['PATH'] = f'{self.paths.state / "bin"}:{env["PATH"]}'
+        return env
+
+    def _erlang_settings(self) -> list[str]:
+        return [f'{name}={value}' for name, value in {
+            'ERL_EPMD_ADDRESS': layout.LOOPBACK,
+            'ERL_EPMD_PORT': self.settings.port('epmd'),
+            # Loopback only, one scheduler, and no spinning while idle.
+            'ERL_AFLAGS': '-kernel inet_dist_use_interface {127,0,0,1} '
+                          '+S 1:1 +sbwt none +sbwtdcpu none +sbwtdio none',
+            'RABBITMQ_CONF_ENV_FILE': os.devnull,
+            'RABBITMQ_CONFIG_FILE': self.paths.conf('rabbitmq'),
+            'RABBITMQ_DIST_PORT': self.settings.port('erlang'),
+            'RABBITMQ_ENABLED_PLUGINS_FILE': self.paths.etc / 'plugins',
+            'RABBITMQ_LOG_BASE': self.paths.log,
+            'RABBITMQ_LOGS': '-',
+            'RABBITMQ_MNESIA_BASE': self.paths.state / 'rabbitmq',
+            'RABBITMQ_NODENAME': 'rabbit@localhost',
+        }.items()]
+
+    def _program(self, name: str) -> abc.Sequence[object]:
+        nova_conf = ('--config-file', self.paths.conf('nova'))
+        # Nova's own programs take their threading model from nova.conf.
+        unpinned = ('env', '--unset=OS_NOVA_DISABLE_EVENTLET_PATCHING')
+        if name in self.settings.hosts:
+            return ('--uts', '--ipc', *unpinned, *embedded.PYTHON,
+                    'nova_lifecycle.sandbox.full.host', self.paths.root, name)
+        if name in config.CONDUCTORS:
+            return (*unpinned, 'nova-conductor', *nova_conf,
+                    '--config-file', self.paths.conf(name))
+        return {
+            'scheduler': (*unpinned, 'nova-scheduler', *nova_conf),
+            'nova': (*embedded.SERVE, 'nova_api', self.port(name)),
+            'cinder': (*embedded.SERVE, 'cinder', self.port(name),
+                       self.paths.conf(name)),
+            'mariadb': ('mariadbd', f'--defaults-file={self.paths.conf(name)}'),
+            'epmd': ('env', *self._erlang_settings(), 'epmd'),
+            'rabbitmq': ('env', *self._erlang_settings(), _RABBITMQ),
+        }.get(name) or super().command(name)
+
+    def command(self, name: str) -> abc.Sequence[object]:
+        return (*_CONTAINED, *self._program(name))
+
+    def services(self) -> list[str]:
+        return [*_BACKENDS, *self.nova_services[1:], *super().services()]
+
+    def start_backends(self, progress: embedded.Progress) -> None:
+        progress('Starting MariaDB and RabbitMQ')
+        self.launch('epmd')
+        self.wait_for('epmd')
+        self.launch('rabbitmq')
+        if not self.settings.provisioned:
+            self.run_job(
+                'mariadb', 'mariadb-install-db', '--no-defaults',
+                '--user=root', '--skip-test-db', '--skip-name-resolve',
+                f'--datadir={self.paths.state / "mariadb"}')
+            self.processes.finish('mariadb-setup')
+        self.launch('mariadb')
+        self.wait_for('mariadb')
+
+    def sync_databases(self, plugin: bool) -> None:
+        super().sync_databases(plugin)
+        self.manage('cinder', ['db', 'sync'])
+
+    def start_nova(self, hosts: abc.Sequence[str]) -> None:
+        self.wait_for('rabbitmq')
+        super().start_nova(hosts)
+
+    def guest_image(self) -> tuple[bytes, str]:
+        return guest.build(), 'qcow2'

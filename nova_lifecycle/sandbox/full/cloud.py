@@ -99,7 +99,8 @@ class FullCloud(embedded.EmbeddedCloud):
             'nova': (*embedded.SERVE, 'nova_api', self.port(name)),
             'cinder': (*embedded.SERVE, 'cinder', self.port(name),
                        self.paths.conf(name)),
-            'mariadb': ('mariadbd', f'--defaults-file={self.paths.conf(name)}'),
+            'mariadb': ('mariadbd',
+                        f'--defaults-file={self.paths.conf(name)}'),
             'epmd': ('env', *self._erlang_settings(), 'epmd'),
             'rabbitmq': ('env', *self._erlang_settings(), _RABBITMQ),
         }.get(name) or super().command(name)

@@ -36,8 +36,18 @@ max_core = 0
 """
 
 
+def _call(*argv: object) -> int:
+    """Run a program. As process 1, collect every orphan meanwhile."""
+    program = subprocess.Popen([str(word) for word in argv])
+    while (ended := os.wait())[0] != program.pid:
+        pass
+    program.returncode = os.waitstatus_to_exitcode(ended[1])
+    return program.returncode
+
+
 def _run(*argv: object) -> None:
-    subprocess.run([str(word) for word in argv], check=True)
+    if status := _call(*argv):
+        sys.exit(f'{" ".join(map(str, argv))} ended with {status}')
 
 
 def _bind(source: pathlib.Path, target: str) -> None:
@@ -101,16 +111,11 @@ def _start_libvirt() -> None:
     _run('virsh', '--quiet', '--connect', 'qemu:///system', 'version')
 
 
-def _supervise(config_file: pathlib.Path) -> int:
+def _supervise(conf: pathlib.Path) -> int:
     """Restart nova-compute as systemd would, unless it never got going."""
     restarted = False
     while True:
-        compute = subprocess.Popen(
-            [*_CONFINED, 'nova-compute', '--config-file', config_file])
-        # As process 1 we also collect every orphan, such as a guest.
-        while (ended := os.wait())[0] != compute.pid:
-            pass
-        status = compute.returncode = os.waitstatus_to_exitcode(ended[1])
+        status = _call(*_CONFINED, 'nova-compute', '--config-file', conf)
         if status >= 0 and not restarted:
             return status or 1
         restarted = True

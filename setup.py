@@ -23,6 +23,14 @@ class BuildWithPatches(build_py.build_py):
             shutil.copytree('patches', target)
 
 
+class Distribution(setuptools.Distribution):
+
+    def run_commands(self):
+        # Given to setup(), it would be replaced by pbr's own commands.
+        self.cmdclass['build_py'] = BuildWithPatches
+        super().run_commands()
+
+
 # Left alone, pbr takes the version from git tags, and so fails in an archive
 # and guesses in a shallow clone.
 os.environ['PBR_VERSION'] = VERSION
@@ -30,4 +38,4 @@ os.environ.setdefault('SKIP_GENERATE_AUTHORS', '1')
 os.environ.setdefault('SKIP_WRITE_GIT_CHANGELOG', '1')
 os.environ.setdefault('SKIP_GENERATE_RENO', '1')
 
-setuptools.setup(pbr=True, cmdclass={'build_py': BuildWithPatches})
+setuptools.setup(pbr=True, distclass=Distribution)

@@ -4,7 +4,6 @@
 import argparse
 import importlib
 import shlex
-import signal
 import sys
 import time
 import typing as ty
@@ -76,16 +75,13 @@ def _recover_host(sandbox: ty.Any, args: argparse.Namespace) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
-    # So that a start that is cut short stops what it has started.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
     try:
         if sys.platform != 'linux':
             raise errors.SandboxError('The sandbox runs on Linux only.')
         if not args.directory:
             raise errors.SandboxError('DIR must not be empty.')
         control = importlib.import_module('nova_lifecycle.sandbox.control')
+        control.stop_cleanly_on_signals()
         args.sandbox_action(control.Sandbox(args.directory), args)
     except ModuleNotFoundError as exc:
         message = (f'The sandbox needs the Python module {exc.name}. Run: '

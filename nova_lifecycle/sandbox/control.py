@@ -24,6 +24,13 @@ from nova_lifecycle.sandbox import rest
 DEFAULT_HOSTS = 3
 
 
+def stop_cleanly_on_signals() -> None:
+    """Treat a request to end as Ctrl-C, so that a start is rolled back."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
 def _cloud_class(is_full: bool) -> type[embedded.EmbeddedCloud]:
     return full_cloud.FullCloud if is_full else embedded.EmbeddedCloud
 
@@ -50,7 +57,10 @@ class Sandbox:
     def client(self, user: str = 'admin') -> rest.Client:
         return rest.Client(self.paths.load(), user)
 
-    def _cloud(self, settings: layout.Settings) -> embedded.EmbeddedCloud:
+    def cloud(
+        self, settings: layout.Settings | None = None,
+    ) -> embedded.EmbeddedCloud:
+        settings = settings or self.paths.load()
         return _cloud_class(settings.full)(
             self.paths, settings, self.processes)
 
@@ -94,7 +104,7 @@ class Sandbox:
                     full, DEFAULT_HOSTS, first_port, secrets.token_hex(12))
                 settings.host_count = hosts or settings.host_count
                 self._prepare_directory(settings)
-                cloud = self._cloud(settings)
+                cloud = self.cloud(settings)
                 try:
                     cloud.config.write(overrides)
                     cloud.start('lifecycle' in plugins, progress)
@@ -156,7 +166,7 @@ class Sandbox:
             self.processes.kill_all()
 
     def _running_cloud(self, name: str, host: bool) -> embedded.EmbeddedCloud:
-        cloud = self._cloud(self.paths.load())
+        cloud = self.cloud()
         names = cloud.settings.hosts if host else cloud.services()
         if name not in names:
             raise errors.SandboxError(

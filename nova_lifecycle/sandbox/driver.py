@@ -93,7 +93,8 @@ class FileDriver(fake.FakeDriver):
     def _define(self, instance: objects.Instance, state: int) -> None:
         layout.write_atomically(
             self._guests / instance.uuid,
-            json.dumps({'name': instance.name, 'state': state}))
+            json.dumps({'name': instance.name, 'state': state,
+                        'on': state != power_state.SHUTDOWN}))
 
     def _undefine(self, instance: objects.Instance) -> None:
         (self._guests / instance.uuid).unlink(missing_ok=True)

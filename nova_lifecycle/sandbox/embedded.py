@@ -127,6 +127,12 @@ class EmbeddedCloud:
             if name in self.settings.hosts:
                 self.wait_for_hosts(name)
 
+    def guests(self, host: str) -> dict[str, bool]:
+        """Ask a host's hypervisor for its guests, and whether each is on."""
+        files = (self.paths.host_state(host) / 'guests').glob('[!.]*')
+        return {path.name: json.loads(path.read_text())['on']
+                for path in files}
+
     # Databases
 
     def run_job(self, name: str, *argv: object) -> None:

@@ -33,11 +33,14 @@ def identity(admin: rest.Client, settings: layout.Settings) -> None:
                 'url': settings.url(api), 'region_id': layout.REGION})
 
 
-def image(admin: rest.Client, data: bytes, disk_format: str) -> None:
+def image(
+    admin: rest.Client, data: bytes, disk_format: str, **properties: str,
+) -> str:
     created = admin.call('glance', 'POST', '/v2/images', {
         'name': 'tiny', 'visibility': 'public', 'disk_format': disk_format,
-        'container_format': 'bare'})
+        'container_format': 'bare', **properties})
     admin.call('glance', 'PUT', f'/v2/images/{created["id"]}/file', data)
+    return str(created['id'])
 
 
 def network(admin: rest.Client) -> None:

@@ -83,10 +83,11 @@ def cinder(port: str, config_file: str) -> None:
     volume.priv_context.init(
         root_helper=volume.utils.get_root_helper().split())
     volume.os_brick.setup(volume.CONF)
-    volume.service.Service.create(binary='cinder-scheduler').start()
     volume.service.Service.create(
         binary='cinder-volume', service_name='nfs', host='controller@nfs',
         coordination=True).start()
+    # Second, or it would wait a minute to hear from a volume service.
+    volume.service.Service.create(binary='cinder-scheduler').start()
     _listen(application, port)
 
 

@@ -2,9 +2,12 @@
 """The services of the full cloud."""
 
 from collections import abc
+import contextlib
 import os
 import shutil
 import subprocess
+
+import psutil
 
 from nova_lifecycle.sandbox import embedded
 from nova_lifecycle.sandbox import errors
@@ -20,8 +23,8 @@ _RABBITMQ = '/usr/lib/rabbitmq/bin/rabbitmq-server'
 _PROGRAMS = (
     _RABBITMQ, 'busybox', 'cpio', 'depmod', 'epmd', 'genisoimage', 'ip',
     'libvirtd', 'mariadb-install-db', 'mariadbd', 'mcopy', 'mkfs.vfat',
-    'qemu-img', 'qemu-system-x86_64', 'setpriv', 'syslinux', 'unshare',
-    'virsh', 'virtlogd')
+    'nsenter', 'qemu-img', 'qemu-system-x86_64', 'setpriv', 'syslinux',
+    'unshare', 'virsh', 'virtlogd')
 _BACKENDS = ('epmd', 'mariadb', 'rabbitmq')
 
 
@@ -110,6 +113,26 @@ class FullCloud(embedded.EmbeddedCloud):
 
     def services(self) -> list[str]:
         return [*_BACKENDS, *self.nova_services[1:], *super().services()]
+
+    def host_process(self, host: str, name: str) -> psutil.Process:
+        """Find libvirtd, say, among the processes of a host."""
+        outermost = self.processes.find(host)
+        for process in outermost.children(recursive=True) if outermost else []:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if process.name() == name:
+                    return process
+        raise errors.SandboxError(f'{name} is not running on {host}.')
+
+    def guests(self, host: str) -> dict[str, bool]:
+        def listed(*options: str) -> list[str]:
+            return subprocess.check_output(
+                ['nsenter', '--all', f'--target={libvirtd.pid}', 'virsh',
+                 '--connect=qemu:///system', 'list', '--uuid', *options],
+                env={'PATH': embedded.SYSTEM_PATH}, text=True).split()
+
+        libvirtd = self.host_process(host, 'libvirtd')
+        running = listed()
+        return {guest: guest in running for guest in listed('--all')}
 
     def start_backends(self, progress: embedded.Progress) -> None:
         progress('Starting MariaDB and RabbitMQ')

@@ -1,0 +1,208 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Take servers through every feature on a sandbox, and check each step."""
+
+import datetime
+import sys
+
+from nova_lifecycle.sandbox import console
+from nova_lifecycle.sandbox import errors
+from nova_lifecycle.sandbox import provision
+from nova_lifecycle.sandbox.trials import audit
+from nova_lifecycle.sandbox.trials import harness
+from nova_lifecycle.sandbox.trials import servers
+
+
+def _boot(server: servers.Server, report: harness.Report) -> console.Boot:
+    boot = server.next_boot()
+    report.step(f'{server.name} is ACTIVE on {server.show()[servers.HOST]}. '
+                f'Its console: boot {boot.number} on disk {boot.disk[:8]}')
+    return boot
+
+
+def _boots_again(
+    server: servers.Server, last: console.Boot, report: harness.Report,
+) -> console.Boot:
+    boot = server.next_boot(last)
+    report.check(f'the console of {server.name}',
+                 f'boot {boot.number} on disk {boot.disk[:8]}',
+                 f'boot {last.number + 1} on disk {last.disk[:8]}')
+    return boot
+
+
+def _power(cloud: servers.Cloud, server: servers.Server) -> str:
+    on = cloud.services.guests(server.show()[servers.HOST])[server.id]
+    return 'on' if on else 'off'
+
+
+def _purge(*doomed: servers.Server) -> None:
+    for server in doomed:
+        server.act('forceDelete')
+    for server in doomed:
+        server.reach('DELETED')
+
+
+def trash(cloud: servers.Cloud, report: harness.Report) -> None:
+    """Trash: a DELETE can be undone"""
+    server = cloud.create('web')
+    boot = _boot(server, report)
+    addresses = server.addresses()
+
+    report.step('Its owner deletes it')
+    server.delete()
+    server.reach('SOFT_DELETED')
+    shown = servers.refusal(lambda: cloud.member.get('nova', server.path))
+    report.check('the owner asks for it', shown and shown.status, 404)
+    entries = cloud.member.get('nova', '/os-lifecycle/trash')['servers']
+    report.check("the owner's trash", [e['name'] for e in entries], ['web'])
+    deleted_at, purge_at = (datetime.datetime.fromisoformat(entries[0][key])
+                            for key in ('deleted_at', 'purge_at'))
+    report.check('hours that it is kept',
+                 round((purge_at - deleted_at).total_seconds() / 3600), 24)
+    report.check('its guest', _power(cloud, server), 'off')
+    report.check('addresses kept', server.addresses(), addresses)
+    report.check('hosts that keep room for it', len(server.allocations()), 1)
+
+    report.step('Its owner restores it')
+    server.act('restore')
+    _boots_again(server, boot, report)
+    report.check('its addresses', server.addresses(), addresses)
+
+    report.step('It is deleted again, and an admin moves its deadline to now')
+    server.delete()
+    server.reach('SOFT_DELETED')
+    soon = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=5)
+    cloud.admin.call('nova', 'PUT', server.trash_path,
+                     {'server': {'purge_at': soon.isoformat()}})
+    server.reach('DELETED')
+    report.check('addresses after the purge', server.addresses(), [])
+
+
+def stop(cloud: servers.Cloud, report: harness.Report) -> None:
+    """Stop: a stopped server can give its host back"""
+    server = cloud.create('batch')
+    boot = _boot(server, report)
+    addresses = server.addresses()
+
+    for mode, status, hosts in (('retain', 'SHUTOFF', 1),
+                                ('offload', 'SHELVED_OFFLOADED', 0)):
+        report.step(f'Its owner stops it with lifecycle:mode={mode}')
+        server.stop(mode)
+        server.reach(status)
+        report.check(f'it is {status}; hosts that keep room for it',
+                     len(server.allocations()), hosts)
+        report.step('Its owner starts it, with a plain os-start')
+        cloud.member.call(
+            'nova', 'POST', f'{server.path}/action', {'os-start': None})
+        boot = _boots_again(server, boot, report)
+    report.check('its addresses', server.addresses(), addresses)
+    _purge(server)
+
+
+def evacuation(cloud: servers.Cloud, report: harness.Report) -> None:
+    """Evacuation: one call empties a dead host"""
+    host = 'host1'
+    running = cloud.create('running', host=host)
+    stopped = cloud.create('stopped', host=host)
+    if cloud.settings.full:
+        third = cloud.create('on-a-volume', host=host, on_volume=True)
+    else:
+        flavor = cloud.admin.create('nova', '/flavors', flavor={
+            'name': 'local-disk', 'vcpus': 1, 'ram': 128, 'disk': 1})
+        cloud.admin.call(
+            'nova', 'POST', f'/flavors/{flavor["id"]}/os-extra_specs',
+            {'extra_specs': {'sandbox:local_disk': 'true'}})
+        third = cloud.create('local-disk', host=host, flavorRef=flavor['id'])
+        cloud.admin.call('nova', 'DELETE', f'/flavors/{flavor["id"]}')
+    boots = {server: _boot(server, report)
+             for server in (running, stopped, third)}
+    stopped.stop('retain')
+    stopped.reach('SHUTOFF')
+
+    report.step(f'{host} is killed and forced down; an admin evacuates it')
+    cloud.sandbox.fail_host(host)
+    path = cloud.evacuate(host)
+    job = servers.wait_for(
+        'the evacuation', lambda: cloud.finished_evacuation(path))
+    items = {item['id']: item for item in job['servers']}
+    moved = list(boots) if cloud.settings.full else [running, stopped]
+    for server in moved:
+        item = items[server.id]
+        report.check(server.name, f'{item["status"]} to {item["destination"]}',
+                     f'moved to {server.show()[servers.HOST]}')
+    if third not in moved:
+        report.check(f'{third.name} ({items[third.id]["reason"]})',
+                     items[third.id]['status'], 'skipped')
+    report.check('the stopped server', stopped.show()['status'], 'SHUTOFF')
+
+    report.step(f'{host} comes back, and the stopped server is started')
+    cloud.sandbox.recover_host(host)
+    stopped.act('os-start')
+    for server in moved:
+        _boots_again(server, boots[server], report)
+    if third not in moved:
+        report.check(f'the disk of {third.name}',
+                     third.boots()[-1].disk[:8], boots[third].disk[:8])
+    _audit(cloud, report)
+    _purge(*boots)
+
+
+def config_drive(cloud: servers.Cloud, report: harness.Report) -> None:
+    """Config drive: an image can insist on one"""
+    data, disk_format = cloud.services.guest_image()
+    insists, misspelt = (
+        provision.image(cloud.admin, data, disk_format, name=f'drive-{value}',
+                        img_config_drive=value)
+        for value in ('mandatory', 'yes'))
+
+    report.step('Two servers boot; neither request asks for a drive')
+    plain = cloud.create('plain')
+    server = cloud.create('insists', imageRef=insists)
+    report.check('from tiny, the guest finds a drive',
+                 plain.next_boot().meta_data is not None, False)
+    meta_data = server.next_boot().meta_data or {}
+    report.check('with img_config_drive=mandatory, its drive is for',
+                 meta_data.get('uuid'), server.id)
+
+    report.step('A server is asked for with img_config_drive=yes')
+    refused = servers.refusal(lambda: cloud.create('bad', imageRef=misspelt))
+    report.check('the reply', refused and refused.status, 400)
+    words = ['img_config_drive', 'mandatory', 'optional']
+    report.check('it names', [w for w in words if w in str(refused)], words)
+    _purge(plain, server)
+    for image in (insists, misspelt):
+        cloud.admin.call('glance', 'DELETE', f'/v2/images/{image}')
+
+
+def _audit(cloud: servers.Cloud, report: harness.Report) -> None:
+    report.check('what the services disagree on', audit.settled(cloud), [])
+
+
+FEATURES = {feature.__name__.replace('_', '-'): feature
+            for feature in (trash, stop, evacuation, config_drive)}
+
+
+def main() -> int:
+    parser = harness.parser('tools/demo', __doc__)
+    parser.add_argument(
+        '--full', action='store_true',
+        help='use real guests; needs root and tools/install-sandbox-packages')
+    parser.add_argument(
+        '--only', action='append', choices=FEATURES, metavar='FEATURE',
+        help=f'show just this; one of {", ".join(FEATURES)}')
+    args = parser.parse_args()
+
+    def tour(cloud: servers.Cloud, report: harness.Report) -> None:
+        for name in args.only or FEATURES:
+            report.heading(str(FEATURES[name].__doc__))
+            try:
+                FEATURES[name](cloud, report)
+            except errors.SandboxError as exc:
+                report.fail(str(exc))
+        report.heading('Audit: every server is purged, so nothing may be left')
+        _audit(cloud, report)
+
+    return harness.run(tour, args.sandbox, args.full, 2 if args.full else 3)
+
+
+if __name__ == '__main__':
+    sys.exit(main())

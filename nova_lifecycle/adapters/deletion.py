@@ -12,7 +12,6 @@ from nova_lifecycle.adapters import rows
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import snapshots
 from nova_lifecycle.adapters import types
-from nova_lifecycle import exceptions
 
 LOG = logging.getLogger(__name__)
 
@@ -24,25 +23,6 @@ def check_lock(context: types.Context, instance: types.Instance) -> None:
 
 def delete_now(context: types.Context, instance: types.Instance) -> None:
     servers.compute_api().delete(context, instance)
-
-
-def confirm_resize(context: types.Context, instance: types.Instance) -> None:
-    """Confirm a resize and wait for that, as Nova does before any delete."""
-    api = servers.compute_api()
-    migrations = objects.MigrationList.get_by_filters(context.elevated(), {
-        'instance_uuid': instance.uuid, 'status': ['finished', 'confirming']})
-    for migration in migrations:
-        source = api._get_source_compute_service(context, migration)
-        if not api.servicegroup_api.service_is_up(source):
-            raise exceptions.Conflict(
-                f'Server {instance.uuid} cannot go to the trash until its '
-                f'resize is confirmed, and the host that it came from is '
-                f'down. Try again when that host is back.')
-        # From here on, Nova refuses to revert it.
-        migration.status = 'confirming'
-        migration.save()
-    api._confirm_resize_on_deleting(context, instance)
-    instance.refresh()
 
 
 def mark_mapping(context: types.Context, uuid: str, deleted: bool) -> None:

@@ -87,6 +87,19 @@ def check_services(
             snapshots.ensure_reachable(context, image_id)
 
 
+def release_unfinished_moves(
+    context: types.Context, instance: types.Instance,
+) -> None:
+    """Free the source host's space, which the move holds, not the server."""
+    with _waiting_for('Placement to free the host that it moved from'):
+        for migration in objects.MigrationList.get_by_filters(
+            context.elevated(), {'instance_uuid': instance.uuid},
+        ):
+            (servers.compute_api().placementclient
+             .delete_allocation_for_instance(
+                 context, migration.uuid, 'migration', force=True))
+
+
 def destroy(
     context: types.Context,
     instance: types.Instance,

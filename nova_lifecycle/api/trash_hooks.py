@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What the trash does with Nova's own show, delete, restore, forceDelete."""
+"""What the trash does with requests to Nova's own routes."""
 
 from nova_lifecycle.adapters import deletion
 from nova_lifecycle.api import routing
@@ -51,10 +51,21 @@ def force_delete(request: routing.ServerRequest) -> bool:
     return False
 
 
+def change_volumes(request: routing.ServerRequest) -> bool:
+    # Nova would send the work to the server's host.
+    if entry.is_trashed(request.instance) and not request.instance.host:
+        raise exceptions.Conflict(
+            f'Server {request.instance.uuid} is in the trash and has no host. '
+            f'Restore it before you attach or detach a volume.')
+    return False
+
+
 SERVER_HOOKS: dict[str, routing.ServerHook] = {
     'show': show,
     'delete': delete,
     'restore': restore,
     'force_delete': force_delete,
+    'attach_volume': change_volumes,
+    'detach_volume': change_volumes,
 }
 LAST_HOOKS: dict[str, routing.ServerHook] = {'delete': final_delete}

@@ -9,6 +9,7 @@ from nova.compute import vm_states
 from nova_lifecycle.adapters import cells
 from nova_lifecycle.adapters import deletion
 from nova_lifecycle.adapters import hosts
+from nova_lifecycle.adapters import resizes
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import trash_queries
 from nova_lifecycle.adapters import types
@@ -64,15 +65,14 @@ def move_to_trash(
     context: types.Context, instance: types.Instance, retention_seconds: int,
 ) -> None:
     """Trash a launched server, or raise. Nothing is ever destroyed."""
-    if instance.vm_state == vm_states.RESIZED and not instance.task_state:
-        deletion.confirm_resize(context, instance)
-    _refuse_if_trashed(instance)
     host_up = hosts.can_reach(context, instance)
-    if (instance.vm_state == vm_states.RESIZED or
-            not rules.can_interrupt(instance.task_state, host_up)):
+    if instance.vm_state == vm_states.RESIZED and not instance.task_state:
+        resizes.confirm_or_set_aside(context, instance, host_up)
+    _refuse_if_trashed(instance)
+    if not rules.can_interrupt(instance.task_state, host_up):
         raise exceptions.Conflict(
             f'Server {instance.uuid} cannot go to the trash while its task '
-            f'state is {instance.task_state or "resizing"}. Wait for that to '
+            f'state is {instance.task_state}. Wait for that to '
             f'end, or delete it for good with the forceDelete action.')
 
     frees_hostname = bool(conf.CONF.osapi_compute_unique_server_name_scope)

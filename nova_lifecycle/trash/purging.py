@@ -119,6 +119,8 @@ def _purge_claimed(
     LOG.info('Purging from the trash', instance=instance)
     record = control.read(instance)
     try:
+        if record.previous_state in (vm_states.RESIZED, vm_states.ERROR):
+            teardown.release_unfinished_moves(context, instance)
         teardown.destroy(context, instance, disks, manager)
     except teardown.Failed as error:
         current = servers.load(context, instance.uuid)

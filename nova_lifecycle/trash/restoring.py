@@ -6,7 +6,9 @@ import typing as ty
 from nova.compute import task_states
 from nova.compute import vm_states
 
+from nova_lifecycle.adapters import deletion
 from nova_lifecycle.adapters import hosts
+from nova_lifecycle.adapters import resizes
 from nova_lifecycle.adapters import restoration
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
@@ -21,9 +23,7 @@ from nova_lifecycle.trash import rules
 def restore(context: types.Context, instance: types.Instance) -> None:
     """Answer a user's restore."""
     record = control.idle_entry(instance, 'restored')
-    if instance.locked and not context.is_admin:
-        raise exceptions.Conflict(
-            f'Server {instance.uuid} is locked. Unlock it, then restore it.')
+    deletion.check_lock(context, instance)
     restoration.check_quota(context, instance)
     if record.hostname:
         restoration.check_hostname(context, instance, record.hostname)
@@ -31,6 +31,8 @@ def restore(context: types.Context, instance: types.Instance) -> None:
 
     state = rules.state_after_restore(
         record.previous_state, hosts.can_reach(context, instance))
+    if state == vm_states.RESIZED and not resizes.reopen(context, instance):
+        state = vm_states.STOPPED
     if state == vm_states.ACTIVE:
         _begin(context, instance, record)
     else:

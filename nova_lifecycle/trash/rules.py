@@ -63,7 +63,7 @@ def needs_power_off(
 
 def state_after_restore(previous_state: str, host_up: bool) -> str:
     """Only a server that was running is booted: the others' memory is gone."""
-    if previous_state in (*_AT_REST, vm_states.ERROR):
+    if previous_state in (*_AT_REST, vm_states.ERROR, vm_states.RESIZED):
         return previous_state
     if previous_state == vm_states.ACTIVE and host_up:
         return vm_states.ACTIVE

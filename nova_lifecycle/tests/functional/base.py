@@ -198,9 +198,11 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
 
     def advance(self, seconds):
         """Stop the clock, this much later."""
-        self.addCleanup(timeutils.clear_time_override)
-        timeutils.set_time_override(
-            timeutils.utcnow() + datetime.timedelta(seconds=seconds))
+        later = timeutils.utcnow() + datetime.timedelta(seconds=seconds)
+        aware = later.replace(tzinfo=datetime.UTC)
+        self.stub_out(
+            'oslo_utils.timeutils.utcnow',
+            lambda with_timezone=False: aware if with_timezone else later)
 
     def run_workers(self):
         """Run what would purge: our workers, and Nova's own task."""

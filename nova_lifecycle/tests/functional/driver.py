@@ -67,6 +67,9 @@ class DiskDriver(fake.FakeDriver):
     def check_instance_shared_storage_remote(self, context, data):
         return self.storage.shared
 
+    def migrate_disk_and_power_off(self, context, instance, *args, **kwargs):
+        self.power_off(instance)
+
     def finish_migration(self, context, migration, instance, *args, **kwargs):
         source = self.storage.key(migration.source_compute, instance.uuid)
         if source in self.storage.disks:

@@ -19,6 +19,7 @@ from oslo_utils import timeutils
 from nova_lifecycle.api import microversion
 from nova_lifecycle import testing
 from nova_lifecycle.tests.functional import driver
+from nova_lifecycle.tests.functional import fast_sqlite
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -49,6 +50,10 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
     SHARED_STORAGE = True
     DRIVER = driver.DiskDriver
     PLUGIN = not STOCK
+
+    def setUp(self):
+        self.useFixture(fast_sqlite.FastSQLiteFixture())
+        super().setUp()
 
     def _setup_services(self):
         # A host is down only when a test says so, however far the clock moves.

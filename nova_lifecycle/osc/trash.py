@@ -130,6 +130,7 @@ class ListTrash(base.Lister):
             columns |= {
                 'Locked': 'locked',
                 'Deleted By': 'deleted_by',
+                'Restorable': 'restorable',
                 'Restores To': 'restores_to',
                 'Host': 'host',
                 **_SIZE_COLUMNS,

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The Tempest plugin. It imports neither Nova nor nova_lifecycle."""

@@ -92,7 +92,7 @@ class PurgeTest(trash_base.TrashTestCase):
         self.assert_purged(server)
 
     def test_a_port_that_the_user_made_is_unbound_and_kept(self):
-        port = self.neutron.port_2['id']
+        port = self.neutron.port_1['id']
         server = self.trash(self.boot(networks=[{'port': port}]))
         with mock.patch.object(
             self.neutron, 'update_port', side_effect=OSError(),

@@ -9,9 +9,10 @@
 - job:
     name: nova-lifecycle-tox-2026.1
     parent: openstack-tox-functional-py311
-    description: Run the functional tests and the series' own on Nova 33.
+    description: Test on Nova 33, and the upgrade from it.
+    timeout: 3600
     vars:
-      tox_envlist: functional-2026.1,series-2026.1
+      tox_envlist: functional-2026.1,series-2026.1,upgrade
 
 - job:
     name: nova-lifecycle-tox-series

@@ -12,6 +12,7 @@ from oslo_upgradecheck import upgradecheck
 
 from nova_lifecycle.cmd import novaconf
 from nova_lifecycle import conf
+from nova_lifecycle.config_drive import check as config_drive
 from nova_lifecycle.db import migration
 from nova_lifecycle.patching import operations
 from nova_lifecycle.patching import tree
@@ -168,4 +169,5 @@ class Checks(upgradecheck.UpgradeCommands):
         ('Plugin', _guarded(plugin)),
         ('Tables', _guarded(tables)),
         ('Options', _guarded(options)),
+        ('Image config drive values', _guarded(config_drive.images)),
     )

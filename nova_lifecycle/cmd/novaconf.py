@@ -7,6 +7,7 @@ Nova is imported only on use: the other commands run without it.
 import argparse
 import importlib.util
 import os
+import warnings
 
 _DEST = 'config of '
 
@@ -33,6 +34,8 @@ def load(args: argparse.Namespace) -> None:
     if importlib.util.find_spec('nova') is None:
         raise Unusable(
             'This Python has no Nova. Install nova-lifecycle beside Nova.')
+    # Nova's libraries warn of deprecations that an operator cannot act on.
+    warnings.simplefilter('ignore')
     os.environ['OS_NOVA_DISABLE_EVENTLET_PATCHING'] = 'true'
     from nova import monkey_patch
     monkey_patch.patch()

@@ -39,8 +39,17 @@ class Status:
         return 'missing' if name in self.todo.missing else 'applied'
 
 
-def status(nova: tree.Tree) -> Status:
+def _wanted(nova: tree.Tree) -> series.Series:
     wanted = series.for_nova(nova.version)
+    if not wanted.patches:
+        raise patching.PatchError(
+            f'The {wanted.release} series lists no patch. Reinstall '
+            f'nova-lifecycle.')
+    return wanted
+
+
+def status(nova: tree.Tree) -> Status:
+    wanted = _wanted(nova)
     with _locked(nova, fcntl.LOCK_SH):
         known = _with(record.read(nova), wanted)
         return Status(wanted, plan.make(nova, known, wanted))
@@ -48,7 +57,7 @@ def status(nova: tree.Tree) -> Status:
 
 def apply(nova: tree.Tree) -> list[str]:
     """Bring Nova to the shipped series, and return the paths that changed."""
-    wanted = series.for_nova(nova.version)
+    wanted = _wanted(nova)
     with _locked(nova, fcntl.LOCK_EX):
         recorded = record.read(nova)
         return _change(nova, recorded, _with(recorded, wanted), wanted)

@@ -106,6 +106,11 @@ class ApplyTest(base.PatchingTestCase):
             self.assert_refused('apply')
             self.assert_refused('status')
 
+    def test_an_empty_series_is_never_called_applied(self):
+        self.ship({})
+        self.assert_refused('apply', 'lists no patch')
+        self.assert_refused('status', 'lists no patch')
+
     def test_a_damaged_record(self):
         self.run_patch('apply')
         for junk in ('', '[{}]', '7', '{"a": 1}'):

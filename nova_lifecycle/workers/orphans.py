@@ -1,12 +1,79 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What the orphans feature runs inside Nova's services."""
+"""What the orphans feature runs inside nova-conductor."""
 
-from collections import abc
-import typing as ty
+from oslo_log import log as logging
 
+from nova_lifecycle.adapters import contexts
+from nova_lifecycle.adapters import keystone
+from nova_lifecycle.adapters import keystone_events
+from nova_lifecycle.adapters import types
+from nova_lifecycle import conf
+from nova_lifecycle.orphans import scheduling
+from nova_lifecycle.orphans import steps
 from nova_lifecycle.workers import base
 
-WORKERS: list[type[base.Worker]] = []
+LOG = logging.getLogger(__name__)
+
+
+class _OrphanWorker(base.Worker):
+    """Each has its own thread: a long scan or a slow cell delays no step."""
+
+    binary = base.CONDUCTOR
+
+    @property
+    def interval(self) -> float:
+        if not keystone.is_configured():
+            return 0
+        return conf.CONF.lifecycle.orphan_poll_interval
+
+
+class Scans(_OrphanWorker):
+
+    _listener: keystone_events.Listener | None = None
+
+    def on_start(self, context: types.Context) -> None:
+        if (keystone.is_configured() and
+                conf.CONF.lifecycle.orphan_keystone_topics):
+            try:
+                self._listener = keystone_events.Listener(self._on_event)
+            except Exception:
+                LOG.exception("Cannot listen to Keystone's notifications; "
+                              'deleted owners will be found by scans alone')
+
+    def on_stop(self) -> None:
+        if self._listener:
+            self._listener.stop()
+
+    @staticmethod
+    def _on_event(kind: str, operation: str, entity_id: str) -> None:
+        scheduling.on_keystone_event(
+            contexts.admin(), kind, operation, entity_id)
+
+    def run(self, context: types.Context) -> None:
+        scheduling.request_if_due(context)
+        scheduling.run_queue(context, self.stopping)
+
+
+class Watch(_OrphanWorker):
+    """Notices, between scans, that an orphan was deleted or restored."""
+
+    _marker: str | None = None
+
+    @property
+    def interval(self) -> float:
+        return super().interval and conf.CONF.lifecycle.trash_poll_interval
+
+    def run(self, context: types.Context) -> None:
+        self._marker = steps.watch(context, self._marker)
+
+
+class Steps(_OrphanWorker):
+
+    def run(self, context: types.Context) -> None:
+        steps.Pass(context).run(self.stopping)
+
+
+WORKERS: list[type[base.Worker]] = [Scans, Watch, Steps]
 ENDPOINTS: list[type[base.Endpoint]] = []
-METHOD_HOOKS: dict[str, abc.Callable[..., ty.Any]] = {}
+# All is in the finding, but for Nova's own locked_reason.
 SYSTEM_METADATA_KEYS: list[str] = []

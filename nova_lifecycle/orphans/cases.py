@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: Apache-2.0
+"""One finding and its server, held by a lease while someone works on them."""
+
+from collections import abc
+import contextlib
+import dataclasses
+import time
+import typing as ty
+
+from oslo_log import log as logging
+from oslo_utils import uuidutils
+
+from nova_lifecycle.adapters import cells
+from nova_lifecycle.adapters import hosts
+from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle import conf
+from nova_lifecycle.db import orphans
+from nova_lifecycle import exceptions
+from nova_lifecycle.notifications import orphans as notifications
+from nova_lifecycle.orphans import rules
+
+LOG = logging.getLogger(__name__)
+
+LEASE_SECONDS = 120
+#: How long a request waits for a worker to let go.
+PATIENCE_SECONDS = 10.0
+
+
+class Busy(exceptions.Conflict):
+
+    def __init__(self, server_id: str) -> None:
+        super().__init__(
+            f'Another step is being taken for server {server_id}. Try again '
+            f'in a moment.')
+
+
+class NoFinding(exceptions.NotFound):
+
+    def __init__(self, server_id: str) -> None:
+        super().__init__(
+            f'Server {server_id} is not a known orphan. If its owner was '
+            f'deleted since the last scan, run "openstack server orphan '
+            f'scan".')
+
+
+def policy() -> rules.Policy:
+    options = conf.CONF.lifecycle
+    return rules.Policy(
+        {reason for reason in orphans.Reason
+         if options[f'orphan_{reason}_policy'] == 'quarantine'},
+        set(options.orphan_exempt_projects))
+
+
+def find(context: types.Context, server_id: str) -> orphans.Finding:
+    finding = orphans.get(context, server_id)
+    if finding is None or finding.status == orphans.Status.CLEARED:
+        raise NoFinding(server_id)
+    return finding
+
+
+@dataclasses.dataclass
+class Case:
+    #: Once loaded, reaches the server's cell.
+    context: types.Context
+    finding: orphans.Finding
+    #: Changes the finding in memory alone, and the server not at all.
+    dry_run: bool = False
+    instance: types.Instance = dataclasses.field(init=False)
+
+    def load(self) -> None:
+        """Read the server; if it is gone for good, so is the finding."""
+        try:
+            self.context, self.instance = cells.find_server(
+                self.context, self.finding.server_id)
+        except exceptions.NotFound:
+            self.save(status=orphans.Status.CLEARED, pending=None,
+                      reassigning_to=None, note='The server is gone.')
+            self.announce('cleared')
+            raise
+
+    def host_state(self) -> hosts.HostState | None:
+        host = self.instance.host
+        return hosts.state_of(self.context, host) if host else None
+
+    def save(self, **values: ty.Any) -> None:
+        """Write, and renew the lease. Call it before touching the server."""
+        if not self.dry_run and not orphans.save(self.context, self.finding, {
+            'lease_until': clock.after(LEASE_SECONDS), **values,
+        }):
+            raise Busy(self.finding.server_id)
+        self.finding = dataclasses.replace(self.finding, **values)
+
+    def note(self, text: str | None) -> None:
+        if text != self.finding.note:
+            self.save(note=text)
+
+    def record(self, action: str) -> None:
+        """Add who and when to the action log, which outlives the finding."""
+        if not self.dry_run:
+            servers.start_action(self.context, self.instance, action)
+
+    def announce(self, event: str) -> None:
+        if not self.dry_run:
+            LOG.info('Orphan %s: %s', self.finding.server_id, event)
+            notifications.send(self.context, event, self.finding)
+
+
+def _claim(
+    context: types.Context, server_id: str, patience: float,
+) -> orphans.Finding:
+    lease = uuidutils.generate_uuid()
+    deadline = time.monotonic() + patience
+    while True:
+        orphans.claim(context, server_id, lease, clock.after(LEASE_SECONDS))
+        finding = orphans.get(context, server_id)
+        if finding is None:
+            raise NoFinding(server_id)
+        if finding.lease == lease:
+            return finding
+        if time.monotonic() >= deadline:
+            raise Busy(server_id)
+        time.sleep(0.1)
+
+
+def _let_go(context: types.Context, finding: orphans.Finding) -> None:
+    due_at = rules.next_due(finding, policy(), clock.now())
+    if finding.status == orphans.Status.CLEARED and due_at is None:
+        orphans.delete(context, finding)
+    else:
+        orphans.save(context, finding, {
+            'lease': None, 'lease_until': None, 'due_at': due_at})
+
+
+@contextlib.contextmanager
+def held(
+    context: types.Context,
+    server_id: str,
+    *,
+    wait: bool,
+    dry_run: bool = False,
+) -> abc.Iterator[Case]:
+    """Hold a finding. The caller has checked policy, and loads the server."""
+    context = context.elevated()
+    if dry_run:
+        yield Case(context, find(context, server_id), dry_run=True)
+        return
+    case = Case(
+        context, _claim(context, server_id, PATIENCE_SECONDS if wait else 0))
+    try:
+        yield case
+    finally:
+        _let_go(context, case.finding)

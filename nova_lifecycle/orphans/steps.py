@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The steps that a conductor takes by itself."""
+
+from collections import abc
+import contextlib
+import functools
+import threading
+
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import cells
+from nova_lifecycle.adapters import contexts
+from nova_lifecycle.adapters import custody
+from nova_lifecycle.adapters import keystone
+from nova_lifecycle.adapters import owner_queries
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle.db import orphans
+from nova_lifecycle import exceptions
+from nova_lifecycle.orphans import actions
+from nova_lifecycle.orphans import cases
+from nova_lifecycle.orphans import owners
+from nova_lifecycle.orphans import quarantine
+from nova_lifecycle.orphans import reviewing
+from nova_lifecycle.orphans import rules
+from nova_lifecycle.trash import entering
+
+LOG = logging.getLogger(__name__)
+
+#: The most findings that one pass works on.
+BATCH = 500
+
+
+@contextlib.contextmanager
+def _noting_failure(case: cases.Case) -> abc.Iterator[None]:
+    """Put what went wrong where the API shows it."""
+    try:
+        yield
+    except exceptions.NotFound:
+        pass
+    except exceptions.LifecycleError as error:
+        case.note(str(error))
+    except Exception as error:
+        LOG.exception('A step failed for orphan %s', case.finding.server_id)
+        case.note(f'The last step failed with {type(error).__name__}, and '
+                  f"will be tried again. See the conductor's log.")
+
+
+class Pass:
+    """Takes the steps that are due."""
+
+    def __init__(self, context: types.Context) -> None:
+        self._context = context
+        self._outage: keystone.KeystoneError | None = None
+
+    def run(self, stopping: threading.Event) -> None:
+        for server_id in orphans.due(self._context, BATCH):
+            if stopping.is_set():
+                return
+            # Another conductor has it, or has finished with it.
+            with (contextlib.suppress(cases.Busy, cases.NoFinding),
+                  cases.held(contexts.renewed(self._context), server_id,
+                             wait=False) as case,
+                  _noting_failure(case)):
+                self._advance(case)
+
+    def _advance(self, case: cases.Case) -> None:
+        case.save(attempts=min(case.finding.attempts, rules.QUICK_TRIES) + 1)
+        reviewing.follow_server(case)
+        reviewing.follow_reassign(case)
+        finding = case.finding
+        if finding.status == orphans.Status.CLEARED:
+            return
+        if finding.user_id != case.instance.user_id:
+            self._still_missing(case)
+        elif cases.policy().quarantines(finding):
+            # Asking again also tells whether anyone has been given a role.
+            if (self._still_missing(case) and
+                    cases.policy().quarantines(case.finding)):
+                quarantine.impose(case)
+        elif (finding.status == orphans.Status.APPROVED and
+              finding.trash_at and finding.trash_at <= clock.now()):
+            self._hand_over(case)
+
+    def _still_missing(self, case: cases.Case) -> bool:
+        # One time-out is enough for a pass: other steps are waiting.
+        if self._outage:
+            raise self._outage
+        try:
+            return reviewing.follow_owner(case, owners.Directory(case.context))
+        except keystone.KeystoneError as error:
+            self._outage = error
+            raise
+
+    def _hand_over(self, case: cases.Case) -> None:
+        if problem := rules.why_not_hand_over(
+            case.finding, case.instance, case.host_state(),
+        ):
+            case.note(f'Waiting to move it to the trash: {problem}.')
+            return
+        seconds = actions.retention_for(case)
+        if not self._still_missing(case):
+            return
+        case.context = custody.acting_for(
+            case.context, case.finding.approved_by)
+        entering.move_to_trash(case.context, case.instance, seconds)
+        reviewing.mark_trashed(case)
+        quarantine.settle(case)
+
+
+def review(
+    context: types.Context, server_id: str, directory: owners.Directory,
+) -> None:
+    """Bring one finding up to date with what a scan has learnt."""
+    with (contextlib.suppress(cases.Busy, cases.NoFinding),
+          cases.held(contexts.renewed(context), server_id, wait=True) as case,
+          _noting_failure(case)):
+        reviewing.follow_server(case)
+        reviewing.follow_owner(case, directory)
+
+
+def drifted(
+    context: types.Context,
+    findings: abc.Sequence[orphans.Finding],
+    cell_list: abc.Sequence[types.Cell],
+) -> list[orphans.Finding]:
+    """Return those whose servers were deleted, restored or the like."""
+    by_cell, unavailable = cells.gather(
+        context,
+        functools.partial(
+            owner_queries.states, uuids=[each.server_id for each in findings]),
+        cell_list)
+    states = {uuid: state for found in by_cell.values()
+              for uuid, state in found.items()}
+    return [
+        finding for finding in findings
+        if (finding.server_id in states or not unavailable) and
+        rules.has_drifted(finding, states.get(finding.server_id))]
+
+
+def watch(context: types.Context, marker: str | None) -> str | None:
+    """Make the drifted among a page of findings due; return the next page."""
+    findings = orphans.page(context, BATCH, marker)
+    if findings:
+        for finding in drifted(
+            context, findings, owner_queries.all_cells(context),
+        ):
+            orphans.describe(context, finding.server_id, due_at=clock.now())
+    return findings[-1].server_id if len(findings) == BATCH else None

@@ -127,6 +127,11 @@ class EmbeddedCloud:
             if name in self.settings.hosts:
                 self.wait_for_hosts(name)
 
+    def kill_compute(self, host: str) -> None:
+        """Kill nova-compute and have it restarted; the guests run on."""
+        self.processes.kill(host)
+        self.launch(host)
+
     def guests(self, host: str) -> dict[str, bool]:
         """Ask a host's hypervisor for its guests, and whether each is on."""
         files = (self.paths.host_state(host) / 'guests').glob('[!.]*')

@@ -114,7 +114,7 @@ class FullCloud(embedded.EmbeddedCloud):
     def services(self) -> list[str]:
         return [*_BACKENDS, *self.nova_services[1:], *super().services()]
 
-    def host_process(self, host: str, name: str) -> psutil.Process:
+    def _host_process(self, host: str, name: str) -> psutil.Process:
         """Find libvirtd, say, among the processes of a host."""
         outermost = self.processes.find(host)
         for process in outermost.children(recursive=True) if outermost else []:
@@ -123,6 +123,9 @@ class FullCloud(embedded.EmbeddedCloud):
                     return process
         raise errors.SandboxError(f'{name} is not running on {host}.')
 
+    def kill_compute(self, host: str) -> None:
+        self._host_process(host, 'nova-compute').kill()
+
     def guests(self, host: str) -> dict[str, bool]:
         def listed(*options: str) -> list[str]:
             return subprocess.check_output(
@@ -130,7 +133,7 @@ class FullCloud(embedded.EmbeddedCloud):
                  '--connect=qemu:///system', 'list', '--uuid', *options],
                 env={'PATH': embedded.SYSTEM_PATH}, text=True).split()
 
-        libvirtd = self.host_process(host, 'libvirtd')
+        libvirtd = self._host_process(host, 'libvirtd')
         running = listed()
         return {guest: guest in running for guest in listed('--all')}
 

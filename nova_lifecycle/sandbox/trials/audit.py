@@ -37,7 +37,7 @@ class Facts:
     snapshots: list[tuple[str, str]]  # The image's status.
     guests: list[tuple[str, str]]  # The host.
     running: list[tuple[str, str]]  # The host.
-    disks: list[tuple[str, str]]  # The directory.
+    disks: list[tuple[str, str]]  # The word "disk".
 
 
 def _nova_servers(cloud: servers.Cloud) -> dict[str, Server]:
@@ -91,8 +91,8 @@ def gather(cloud: servers.Cloud) -> Facts:
                    for image in images if 'instance_uuid' in image],
         guests=[(guest, host) for guest, host, _ in guests],
         running=[(guest, host) for guest, host, on in guests if on],
-        disks=[(path.name, str(path))
-               for path in state.glob('**/instances/*-*-*-*-*')])
+        disks=[(path.name, 'disk') for storage in ('', 'hosts/*/')
+               for path in state.glob(f'{storage}instances/*-*-*-*-*')])
 
 
 def problems(facts: Facts) -> abc.Iterator[str]:
@@ -104,8 +104,9 @@ def problems(facts: Facts) -> abc.Iterator[str]:
         'Glance snapshots that are': facts.snapshots,
         'guests defined on': facts.guests,
         'guests running on': facts.running,
+        'files on': facts.disks,
     }
-    for what, pairs in {**held, 'files in': facts.disks}.items():
+    for what, pairs in held.items():
         for server_id, detail in pairs:
             if server_id not in facts.servers:
                 yield f'leaked: {what} {detail}, for {server_id!r}'
@@ -120,14 +121,13 @@ def problems(facts: Facts) -> abc.Iterator[str]:
             sorted(server.volumes),
             ['active'] if server.in_snapshot else [],
             home,
-            home if server.status in _POWERED else [])
+            home if server.status in _POWERED else [],
+            ['disk'] if server.host else [])
         for (what, pairs), right in zip(held.items(), wanted, strict=True):
             found = sorted(detail for id_, detail in pairs if id_ == server_id)
             if found != right:
                 yield (f'wrong: {server_id} ({server.status}) has {what} '
                        f'{found}, not {right}')
-        if not server.host and server_id in dict(facts.disks):
-            yield f'leaked: files of {server_id}, which is on no host'
 
 
 def settled(cloud: servers.Cloud, patience: float = 90) -> list[str]:

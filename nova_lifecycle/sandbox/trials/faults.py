@@ -1,0 +1,254 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Kill the full cloud's services under load, then audit what is left."""
+
+import collections
+from collections import abc
+import contextlib
+import functools
+import random
+import sys
+import threading
+import time
+
+import psutil
+
+from nova_lifecycle.sandbox import errors
+from nova_lifecycle.sandbox import rest
+from nova_lifecycle.sandbox.trials import audit
+from nova_lifecycle.sandbox.trials import harness
+from nova_lifecycle.sandbox.trials import servers
+
+MAX_SERVERS = 30
+MAX_ROUNDS = 10
+_OUTAGE = 5
+_CALM = 15
+# Long enough for the product's workers to notice and finish lost work.
+_PATIENCE = 420
+
+_ACTIONS: dict[str, abc.Callable[[servers.Server], None]] = {
+    'delete': servers.Server.delete,
+    'restore': lambda server: server.act('restore'),
+    'start': lambda server: server.act('os-start'),
+    'stop': lambda server: server.stop('retain'),
+    'offload': lambda server: server.stop('offload'),
+}
+_CHOICES = {
+    'ACTIVE': ('delete', 'stop', 'offload'),
+    'SHUTOFF': ('start', 'delete'),
+    'SHELVED_OFFLOADED': ('start', 'delete'),
+    'SOFT_DELETED': ('restore',),
+}
+
+
+class Load:
+    """A steady mix of requests, none of which may destroy a server."""
+
+    def __init__(
+        self, cloud: servers.Cloud, fleet: list[servers.Server], seed: int,
+    ) -> None:
+        self.replies: collections.Counter[str] = collections.Counter()
+        self.accepted: collections.Counter[str] = collections.Counter()
+        self.run_twice: set[str] = set()
+        self._cloud = cloud
+        self._fleet = fleet
+        self._random = random.Random(seed)
+        self._over = threading.Event()
+
+    @contextlib.contextmanager
+    def running(self) -> abc.Iterator[None]:
+        threads = [
+            threading.Thread(target=self._repeat, args=(step,), daemon=True)
+            for step in (self._request, self._watch_guests)]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+            if not all(thread.is_alive() for thread in threads):
+                raise errors.SandboxError('The load ended early.')
+        finally:
+            self._over.set()
+        for thread in threads:
+            thread.join()
+
+    def _repeat(self, step: abc.Callable[[], None]) -> None:
+        while not self._over.wait(1):
+            step()
+
+    def _request(self) -> None:
+        server = self._random.choice(self._fleet)
+        try:
+            now = server.show()
+            if now[servers.TASK] or now['status'] not in _CHOICES:
+                return
+            action = self._random.choice(_CHOICES[now['status']])
+            _ACTIONS[action](server)
+        except rest.RequestFailed as exc:
+            self.replies[str(exc.status or 'no answer')] += 1
+        else:
+            self.accepted[action] += 1
+
+    def _watch_guests(self) -> None:
+        hosts = collections.defaultdict(set)
+        for host in self._cloud.settings.hosts:
+            for guest in _emulated(self._cloud.sandbox.processes.find(host)):
+                hosts[guest].add(host)
+        self.run_twice.update(
+            guest for guest, places in hosts.items() if len(places) > 1)
+
+
+def _emulated(host: psutil.Process | None) -> list[str]:
+    """The servers for which a host has a QEMU process."""
+    guests = []
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for process in host.children(recursive=True) if host else []:
+            if '-uuid' in (argv := process.cmdline()):
+                guests.append(argv[argv.index('-uuid') + 1])
+    return guests
+
+
+def _restart(cloud: servers.Cloud, service: str) -> None:
+    cloud.sandbox.kill_service(service)
+    time.sleep(_OUTAGE)
+    cloud.sandbox.start_service(service)
+
+
+def _busiest_host(cloud: servers.Cloud) -> str:
+    return max(cloud.settings.hosts,
+               key=lambda host: len(cloud.services.guests(host)))
+
+
+def _kill_compute(cloud: servers.Cloud, report: harness.Report) -> None:
+    host = _busiest_host(cloud)
+    report.step(f'Killing nova-compute on {host}; its guests run on')
+    cloud.services.kill_compute(host)
+    cloud.services.wait_for_hosts(host)
+
+
+def _lose_host(cloud: servers.Cloud, report: harness.Report) -> None:
+    host = _busiest_host(cloud)
+    report.step(f'Cutting the power of {host}, and evacuating it')
+    cloud.sandbox.fail_host(host)
+    path = cloud.evacuate(host)
+    time.sleep(_OUTAGE)
+    report.step('Killing each conductor in turn, in the middle of that')
+    for conductor in ('conductor1', 'conductor2'):
+        _restart(cloud, conductor)
+    job = servers.wait_for(
+        'the evacuation', lambda: cloud.finished_evacuation(path), _PATIENCE)
+    report.step(f'The job is {job["status"]}: ' + ', '.join(
+        item['status'] + (f' ({item["reason"]})' if item['reason'] else '')
+        for item in job['servers']))
+    cloud.sandbox.recover_host(host)
+
+
+def _outage(service: str) -> harness.Trial:
+    def fault(cloud: servers.Cloud, report: harness.Report) -> None:
+        report.step(f'Killing {service}, and starting it {_OUTAGE} s later')
+        _restart(cloud, service)
+
+    return fault
+
+
+FAULTS = {
+    'conductor': _outage('conductor1'),
+    'compute': _kill_compute,
+    'api': _outage('nova'),
+    'host': _lose_host,
+    'rabbitmq': _outage('rabbitmq'),
+    'mariadb': _outage('mariadb'),
+}
+
+
+def _bring_up(server: servers.Server) -> None:
+    """Do as an owner would who wants the server running."""
+    for statuses, action in ((('SOFT_DELETED',), 'restore'),
+                             (('SHUTOFF', 'SHELVED_OFFLOADED'), 'start')):
+        if server.show()['status'] in statuses:
+            _ACTIONS[action](server)
+            servers.wait_for(
+                f'the {action} of {server.name}',
+                lambda: not server.show()[servers.TASK])
+
+
+def _check_disks(
+    disks: dict[servers.Server, str], report: harness.Report,
+) -> None:
+    report.step('Starting every server, to hear from its guest')
+    for server, disk in disks.items():
+        try:
+            _bring_up(server)
+            # The log may hold old lines, so have the guest speak afresh.
+            last = server.next_boot()
+            server.act('reboot', {'type': 'HARD'})
+            report.check(f'the disk of {server.name}',
+                         server.next_boot(last).disk, disk)
+        except errors.SandboxError as exc:
+            report.fail(f'{server.name} ({server.id}): {exc}')
+
+
+def run(
+    cloud: servers.Cloud, report: harness.Report, count: int,
+    faults: abc.Sequence[str], seed: int,
+) -> None:
+    if not cloud.settings.full or cloud.settings.host_count < 2:
+        raise errors.SandboxError(
+            'A fault run needs a sandbox with --full and two hosts or more.')
+    report.heading(f'Booting {count} servers, every third from a volume')
+    disks = {}
+    for number in range(1, count + 1):
+        server = cloud.create(f'server{number}', on_volume=number % 3 == 0)
+        disks[server] = server.next_boot().disk
+        report.step(f'{server.name} is {server.id}')
+
+    report.heading(f'Faults under load, with seed {seed}')
+    load = Load(cloud, list(disks), seed)
+    with load.running():
+        for name in faults:
+            time.sleep(_CALM)
+            FAULTS[name](cloud, report)
+        time.sleep(_CALM)
+    report.step(f'Accepted: {dict(load.accepted)}')
+    report.step(f'Refused or failed: {dict(load.replies)}')
+
+    report.heading('Audit')
+    report.check('any request was accepted', bool(load.accepted), True)
+    report.check('servers seen on two hosts', sorted(load.run_twice), [])
+    report.check('stuck, wrong or leaked', audit.settled(cloud, _PATIENCE), [])
+    report.check('servers lost', [
+        server.name for server in disks
+        if server.show()['status'] == 'DELETED'], [])
+    _check_disks(disks, report)
+    report.step('Purging every server')
+    for server in disks:
+        servers.refusal(functools.partial(server.act, 'forceDelete'))
+    for server in disks:
+        server.reach('DELETED')
+    report.check('left behind', audit.settled(cloud), [])
+
+
+def main() -> int:
+    parser = harness.parser('tools/fault-run', __doc__)
+    parser.add_argument(
+        '--servers', type=int, default=6, metavar='N',
+        help=f'1 to {MAX_SERVERS} (default: 6)')
+    parser.add_argument(
+        '--rounds', type=int, default=1, metavar='N',
+        help=f'times through the faults, 1 to {MAX_ROUNDS} (default: 1)')
+    parser.add_argument(
+        '--seed', type=int, default=1, help='for the mix of requests')
+    parser.add_argument(
+        '--only', action='append', choices=FAULTS, metavar='FAULT',
+        help=f'inject just this; one of {", ".join(FAULTS)}')
+    args = parser.parse_args()
+    if not (1 <= args.servers <= MAX_SERVERS and
+            1 <= args.rounds <= MAX_ROUNDS):
+        parser.error(f'--servers takes 1 to {MAX_SERVERS}, and --rounds 1 to '
+                     f'{MAX_ROUNDS}')
+    trial = functools.partial(
+        run, count=args.servers, seed=args.seed,
+        faults=list(args.only or FAULTS) * args.rounds)
+    return harness.run(trial, args.sandbox, full=True, hosts=3)
+
+
+if __name__ == '__main__':
+    sys.exit(main())

@@ -11,9 +11,9 @@ import psutil
 
 from nova_lifecycle.sandbox import embedded
 from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox import layout
 from nova_lifecycle.sandbox.full import config
 from nova_lifecycle.sandbox.full import guest
+from nova_lifecycle.sandbox import layout
 
 # Each service is process 1 of a PID namespace, so nothing that it starts can
 # outlive it, and it has a mount namespace, so its mounts can't either.

@@ -139,7 +139,7 @@ class Server:
             if now['status'] == 'ERROR':
                 raise errors.SandboxError(
                     f'{self.name} is in ERROR: {now.get("fault")}')
-            return now if (now['status'], now[TASK]) == (status, None) else None
+            return now if now['status'] == status and not now[TASK] else None
 
         return wait_for(f'{self.name} to be {status}', there)
 

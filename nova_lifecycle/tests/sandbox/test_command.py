@@ -107,7 +107,8 @@ class ContentsTest(base.SandboxTestCase):
         self.assertNotEqual(
             self.demo.current_project_id, self.alt_demo.current_project_id)
         for member in (self.demo, self.alt_demo):
-            self.assertEqual(403, member.compute.get('/os-services').status_code)
+            self.assertEqual(
+                403, member.compute.get('/os-services').status_code)
             self.assertTrue(member.network.find_network('private').is_shared)
             self.assertEqual('active', member.image.find_image('tiny').status)
 

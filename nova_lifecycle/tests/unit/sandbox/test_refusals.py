@@ -12,6 +12,7 @@ import testtools
 
 from nova_lifecycle.cmd import main
 from nova_lifecycle.sandbox import config
+from nova_lifecycle.sandbox import embedded
 from nova_lifecycle.sandbox import layout
 from nova_lifecycle.sandbox import ports
 
@@ -26,8 +27,8 @@ class RefusalTest(testtools.TestCase):
         self.useFixture(fixtures.MockPatch(
             'subprocess.Popen', side_effect=AssertionError('A process ran')))
         # So that these tests need no more than the extra [test].
-        self.useFixture(fixtures.MockPatch(
-            'nova_lifecycle.sandbox.embedded.EmbeddedCloud.modules', ()))
+        self.useFixture(fixtures.MockPatchObject(
+            embedded.EmbeddedCloud, 'modules', ()))
 
     def assert_refused(self, words, action, *args):
         before = sorted(self.parent.rglob('*'))
@@ -77,7 +78,7 @@ class RefusalTest(testtools.TestCase):
     def test_unknown_host(self):
         self.stopped_cloud()
         for host in ('host4', 'keystone', '../host1'):
-            self.assert_refused('It has host1, host2, host3', 'fail-host', host)
+            self.assert_refused('has host1, host2, host3', 'fail-host', host)
 
     def test_restart_with_fewer_hosts(self):
         self.stopped_cloud()
@@ -96,8 +97,7 @@ class RefusalTest(testtools.TestCase):
             self.assert_refused('nova-lifecycle patch apply', 'up')
 
     def test_missing_module(self):
-        with mock.patch('nova_lifecycle.sandbox.embedded.EmbeddedCloud.modules',
-                        ('no_such_service',)):
+        with mock.patch.object(embedded.EmbeddedCloud, 'modules', ['absent']):
             self.assert_refused('nova-lifecycle[sandbox]', 'up')
 
     def test_full_without_root(self):

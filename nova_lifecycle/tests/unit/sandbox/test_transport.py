@@ -35,8 +35,7 @@ class TransportTest(testtools.TestCase):
             self.skipTest('The embedded sandbox runs on native threads.')
         spool = self.useFixture(fixtures.TempDir()).join('a spool')
         self.transport = oslo_messaging.get_rpc_transport(
-            cfg.ConfigOpts(),
-            f'lifecycle-sandbox:///{parse.quote(spool, safe="")}')
+            cfg.CONF, f'lifecycle-sandbox:///{parse.quote(spool, safe="")}')
         self.client = oslo_messaging.get_rpc_client(
             self.transport, oslo_messaging.Target(topic='t'), timeout=WAIT)
 
@@ -53,7 +52,8 @@ class TransportTest(testtools.TestCase):
     def test_results_and_exceptions_are_serialized(self):
         self.serve('a')
 
-        self.assertEqual([1, 'é'], self.client.call({}, 'echo', value=(1, 'é')))
+        self.assertEqual(
+            [1, 'é'], self.client.call({}, 'echo', value=(1, 'é')))
         self.assertEqual({}, self.client.call({}, 'echo', value={}))
         self.assertRaises(ValueError, self.client.call, {}, 'refuse')
 

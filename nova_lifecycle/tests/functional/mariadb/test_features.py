@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The features' own functional tests, once more on MariaDB.
+
+By default, those that lean hardest on SQL. LIFECYCLE_TEST_MARIADB is a
+regular expression that picks others by id; "." picks them all.
+"""
+
+import importlib
+import os
+import pkgutil
+import re
+import unittest
+
+from nova_lifecycle.tests import functional
+from nova_lifecycle.tests.functional import base as functional_base
+from nova_lifecycle.tests.functional.mariadb import base
+
+DEFAULT = r'trash\.test_api'
+
+
+def _feature_test_classes():
+    prefix = f'{functional.__name__}.'
+    for found in pkgutil.walk_packages(functional.__path__, prefix):
+        if '.test_' in found.name and not found.name.startswith(__package__):
+            for value in vars(importlib.import_module(found.name)).values():
+                if (isinstance(value, type) and
+                        issubclass(value, functional_base.LifecycleTestCase)):
+                    yield value
+
+
+def load_tests(loader, tests, pattern):
+    wanted = re.compile(os.environ.get('LIFECYCLE_TEST_MARIADB') or DEFAULT)
+    suite = unittest.TestSuite()
+    for original in _feature_test_classes():
+        feature = original.__module__.removeprefix(f'{functional.__name__}.')
+        name = f'{feature}.{original.__name__}'
+        on_mariadb = type(
+            name, (base.OnMariaDB, original), {'__module__': __name__})
+        suite.addTests(
+            on_mariadb(method) for method in loader.getTestCaseNames(original)
+            if wanted.search(f'{name}.{method}'))
+    return suite

@@ -5,6 +5,7 @@ import atexit
 import contextlib
 import functools
 import getpass
+import importlib
 import shutil
 import subprocess
 import tempfile
@@ -12,11 +13,13 @@ import time
 
 import fixtures
 from nova.db import migration
-from nova.tests.fixtures import nova as nova_fixtures
 from nova import utils
 import pymysql
 
 from nova_lifecycle.tests.functional import fast_sqlite
+
+# The package's own attribute "nova" is another module.
+nova_fixtures = importlib.import_module('nova.tests.fixtures.nova')
 
 SERVER = shutil.which('mariadbd', path='/usr/sbin:/usr/libexec:/usr/bin')
 _migrated = set()
@@ -80,7 +83,7 @@ class OnMariaDB:
             (nova_fixtures, '_use_file_backed_sqlite_with_wal',
              _empty_database),
             (nova_fixtures.Database, '_apply_schema',
-             lambda fixture: _migrate_once(fixture.database, fixture.database)),
+             lambda each: _migrate_once(each.database, each.database)),
             (nova_fixtures.CellDatabases, '_cache_schema',
              lambda fixture, cell: _migrate_once(cell, 'main')),
             # Writers are to meet in the database, as they do in production.

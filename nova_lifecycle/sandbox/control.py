@@ -99,7 +99,8 @@ class Sandbox:
         self.paths.root.mkdir(parents=True, exist_ok=True)
         with self._locked():
             earlier = self._stopped_cloud(hosts, full)
-            with ports.reserved(earlier and earlier.first_port) as first_port:
+            wanted = earlier.first_port if earlier else None
+            with ports.reserved(wanted) as first_port:
                 settings = earlier or layout.Settings(
                     full, DEFAULT_HOSTS, first_port, secrets.token_hex(12))
                 settings.host_count = hosts or settings.host_count

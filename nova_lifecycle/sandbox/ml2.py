@@ -15,7 +15,7 @@ class AgentlessDriver(api.MechanismDriver):
         """Do nothing: there is no backend."""
 
     def bind_port(self, context: api.PortContext) -> None:
-        context.set_binding(
-            context.segments_to_bind[0][api.ID], portbindings.VIF_TYPE_TAP,
-            {portbindings.CAP_PORT_FILTER: False},
-            status=constants.PORT_STATUS_ACTIVE)
+        if segments := context.segments_to_bind:
+            context.set_binding(
+                segments[0]['id'], portbindings.VIF_TYPE_TAP,
+                {'port_filter': False}, status=constants.PORT_STATUS_ACTIVE)

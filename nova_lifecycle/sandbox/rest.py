@@ -24,9 +24,13 @@ class RequestFailed(errors.SandboxError):
 class Client:
     """Calls the APIs as one of the sandbox's users."""
 
-    def __init__(self, settings: layout.Settings, user: str = 'admin') -> None:
+    def __init__(
+        self, settings: layout.Settings, user: str = 'admin',
+        project: str | None = None,
+    ) -> None:
         self._settings = settings
         self._user = user
+        self._project = project or user
         self._token: str | None = None
 
     def _send(
@@ -51,7 +55,7 @@ class Client:
         user = dict(named, password=self._settings.password)
         reply = self._send('keystone', 'POST', '/auth/tokens', json={'auth': {
             'identity': {'methods': ['password'], 'password': {'user': user}},
-            'scope': {'project': named}}})
+            'scope': {'project': dict(named, name=self._project)}}})
         return reply.headers['X-Subject-Token']
 
     def call(

@@ -7,6 +7,7 @@ import sys
 from nova_lifecycle.sandbox import console
 from nova_lifecycle.sandbox import errors
 from nova_lifecycle.sandbox import provision
+from nova_lifecycle.sandbox import rest
 from nova_lifecycle.sandbox.trials import audit
 from nova_lifecycle.sandbox.trials import harness
 from nova_lifecycle.sandbox.trials import servers
@@ -173,12 +174,56 @@ def config_drive(cloud: servers.Cloud, report: harness.Report) -> None:
         cloud.admin.call('glance', 'DELETE', f'/v2/images/{image}')
 
 
+def orphans(cloud: servers.Cloud, report: harness.Report) -> None:
+    """Orphans: a server outlives its owner"""
+    admin = cloud.admin
+
+    def keystone_id(kind: str, name: str) -> str:
+        (found,) = admin.get('keystone', f'/{kind}?name={name}')[kind]
+        return str(found['id'])
+
+    leaver = admin.create('keystone', '/users', user={
+        'name': 'leaver', 'password': cloud.settings.password})['id']
+    admin.call(
+        'keystone', 'PUT', f'/projects/{keystone_id("projects", "demo")}/'
+        f'users/{leaver}/roles/{keystone_id("roles", "member")}')
+    server = cloud.create(
+        'wiki', owner=rest.Client(cloud.settings, 'leaver', project='demo'))
+    boot = _boot(server, report)
+
+    report.step('Its owner is deleted from Keystone, and an admin scans')
+    admin.call('keystone', 'DELETE', f'/users/{leaver}')
+    server.owner = cloud.member
+    scans = '/os-lifecycle/orphan-scans'
+    scan = admin.create('nova', scans, orphan_scan={})
+    servers.wait_for('the scan', lambda: 'running' != admin.get(
+        'nova', f'{scans}/{scan["id"]}')['orphan_scan']['status'])
+    found = admin.get('nova', '/os-lifecycle/orphans?status=found')['orphans']
+    report.check('found', [(each['name'], each['reason']) for each in found],
+                 [('wiki', 'user_deleted')])
+
+    report.step('The admin quarantines it')
+    action = f'/os-lifecycle/orphans/{server.id}/action'
+    admin.call('nova', 'POST', action, {'quarantine': None})
+    report.check('it is SHUTOFF, and locked',
+                 server.reach('SHUTOFF')['locked'], True)
+
+    report.step('The admin gives it to a colleague, who starts it')
+    heir = keystone_id('users', 'demo')
+    admin.call('nova', 'POST', action, {'reassign': {'user_id': heir}})
+    servers.wait_for('the unlock', lambda: not server.show()['locked'])
+    report.check('its owner', server.show()['user_id'], heir)
+    server.act('os-start')
+    _boots_again(server, boot, report)
+    _purge(server)
+
+
 def _audit(cloud: servers.Cloud, report: harness.Report) -> None:
     report.check('what the services disagree on', audit.settled(cloud), [])
 
 
 FEATURES = {feature.__name__.replace('_', '-'): feature
-            for feature in (trash, stop, evacuation, config_drive)}
+            for feature in (trash, stop, evacuation, config_drive, orphans)}
 
 
 def main() -> int:

@@ -193,7 +193,16 @@ class Sandbox:
         with self._locked():
             cloud.start_service(host)
             self.paths.failed_mark(host).unlink(missing_ok=True)
-            cloud.admin.set_forced_down(host, False)
+            try:
+                cloud.admin.set_forced_down(host, False)
+            except rest.RequestFailed as exc:
+                if exc.status != 400:
+                    raise
+                # An evacuation ended after the host last started, and only
+                # a start cleans up after one.
+                self.processes.kill(host)
+                cloud.start_service(host)
+                cloud.admin.set_forced_down(host, False)
 
     # For tests of what happens when one service is away.
 

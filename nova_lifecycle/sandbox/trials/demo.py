@@ -208,12 +208,11 @@ def orphans(cloud: servers.Cloud, report: harness.Report) -> None:
     report.check('it is SHUTOFF, and locked',
                  server.reach('SHUTOFF')['locked'], True)
 
-    report.step('The admin gives it to a colleague, who starts it')
+    report.step('The admin gives it to a colleague')
     heir = keystone_id('users', 'demo')
     admin.call('nova', 'POST', action, {'reassign': {'user_id': heir}})
     servers.wait_for('the unlock', lambda: not server.show()['locked'])
     report.check('its owner', server.show()['user_id'], heir)
-    server.act('os-start')
     _boots_again(server, boot, report)
     _purge(server)
 

@@ -61,6 +61,17 @@ class HypervisorTest(base.SandboxTestCase):
         self.assertEqual(server.id, meta_data['uuid'])
         self.assertEqual({'a': 'b'}, meta_data['meta'])
 
+    def test_recovery_of_a_host_that_was_forced_down_alive(self):
+        server = self.create_server(host='host2')
+        self.addCleanup(self.sandbox.recover_host, 'host2')
+        self.sandbox.client().set_forced_down('host2', True)
+        self.admin.compute.evacuate_server(server)
+        self.wait_for_status(server, 'SHUTOFF')
+
+        self.sandbox.recover_host('host2')
+
+        self.assertNotIn(server.id, self.sandbox.cloud().guests('host2'))
+
     def test_failed_host_keeps_shared_disks_and_loses_local_ones(self):
         flavor = self.create_flavor({'sandbox:local_disk': 'true'})
         shared = self.create_server(host='host1')

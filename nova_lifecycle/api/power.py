@@ -1,7 +1,130 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Routes of the power feature."""
+"""Stop modes on Nova's own actions, and the report on stopped servers."""
 
+import functools
+
+from nova.api.openstack import common
+from oslo_utils import uuidutils
+import webob
+
+from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import shelving
+from nova_lifecycle.adapters import trash_queries
+from nova_lifecycle.adapters import types
+from nova_lifecycle.api import inputs
+from nova_lifecycle.api import microversion
+from nova_lifecycle.api import paging
 from nova_lifecycle.api import routing
+from nova_lifecycle import clock
+from nova_lifecycle import exceptions
+from nova_lifecycle.policies import power as policies
+from nova_lifecycle.power import cleanup
+from nova_lifecycle.power import mark as marks
+from nova_lifecycle.power import report
+from nova_lifecycle.power import rules
+from nova_lifecycle.power import starting
+from nova_lifecycle.power import stopping
 
-ROUTES: list[routing.Route] = []
-SERVER_HOOKS: dict[str, routing.ServerHook] = {}
+MODE = 'lifecycle:mode'
+ACCEPT_LOSS = 'lifecycle:accept_loss'
+
+_OPTIONS = {
+    MODE: {'type': 'string', 'enum': list(rules.MODES)},
+    ACCEPT_LOSS: {'type': 'boolean'},
+}
+
+
+def _stop(action: str, name: str, request: routing.ServerRequest) -> bool:
+    """:param name: the action's name in the request's body."""
+    options = (request.body or {}).get(name)
+    mode, accept_loss = None, False
+    if request.version is not None:
+        options = {} if options is None else options
+        inputs.validate({name: options}, inputs.envelope(name, _OPTIONS))
+        mode = options.get(MODE, rules.AUTO)
+        accept_loss = options.get(ACCEPT_LOSS, False)
+    elif isinstance(options, dict) and any(
+            key.startswith('lifecycle:') for key in options):
+        raise exceptions.BadRequest(
+            f'{MODE} and {ACCEPT_LOSS} need the header '
+            f'"{microversion.HEADER}: 1.0".')
+    return stopping.stop(
+        request.context, request.instance, action, mode, accept_loss)
+
+
+def _start(request: routing.ServerRequest) -> bool:
+    return starting.start(request.context, request.instance)
+
+
+def _delete_for_good(request: routing.ServerRequest, force: bool) -> bool:
+    """Delete the snapshot too, as the user: Nova cannot, being protected."""
+    if marks.SNAPSHOT not in request.instance.system_metadata:
+        return False
+    delete = shelving.force_delete if force else deletion.delete_now
+    delete(request.context, request.instance)
+    cleanup.for_server(request.context, request.instance.uuid, deleting=True)
+    return True
+
+
+def _view(server: report.Stopped) -> routing.Body:
+    instance = server.instance
+    amounts = report.Total.of(server).as_dict()
+    del amounts['servers']
+    return {
+        'id': instance.uuid,
+        'name': instance.display_name,
+        'project_id': instance.project_id,
+        'host': instance.host,
+        'status': common.status_from_state(instance.vm_state),
+        'idle_since': clock.optional_text(instance.updated_at),
+        **amounts,
+        'blockers': server.blockers,
+    }
+
+
+def _with_unavailable(body: routing.Body, cells: list[str]) -> routing.Body:
+    return {**body, 'unavailable_cells': cells} if cells else body
+
+
+def index(req: webob.Request, context: types.Context) -> routing.Body:
+    context.can(policies.REPORT)
+    params = inputs.query(req, *paging.PARAMS, 'project_id', 'host')
+    marker = params.get('marker', '')
+    if marker and not uuidutils.is_uuid_like(marker):
+        raise exceptions.BadRequest('marker must be the id of a server.')
+    length = paging.limit(params)
+    found, unavailable = report.page(
+        context,
+        trash_queries.Filters(params.get('project_id'), params.get('host')),
+        length + 1, marker)
+    return _with_unavailable(
+        paging.page(req, '/stopped-servers', 'servers',
+                    list(map(_view, found)), length), unavailable)
+
+
+def usage(req: webob.Request, context: types.Context) -> routing.Body:
+    context.can(policies.REPORT)
+    sums, unavailable = report.usage(context, trash_queries.Filters(
+        **inputs.query(req, 'project_id', 'host')))
+    return _with_unavailable({'usage': {
+        'held': sums.held.as_dict(),
+        'freeable': sums.freeable.as_dict(),
+        'blocked': sums.blocked.as_dict(),
+        'blocked_by': {
+            blocker: total.as_dict()
+            for blocker, total in sorted(sums.blocked_by.items())},
+    }}, unavailable)
+
+
+ROUTES = [
+    routing.Route('GET', '/stopped-servers', index),
+    routing.Route('GET', '/stopped-usage', usage),
+]
+SERVER_HOOKS: dict[str, routing.ServerHook] = {
+    'stop': functools.partial(_stop, 'stop', 'os-stop'),
+    'suspend': functools.partial(_stop, 'suspend', 'suspend'),
+    'start': _start,
+    'resume': _start,
+    'delete': functools.partial(_delete_for_good, force=False),
+    'force_delete': functools.partial(_delete_for_good, force=True),
+}

@@ -1,12 +1,208 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What the power feature runs inside Nova's services."""
+"""What offload runs inside nova-compute and nova-conductor."""
 
 from collections import abc
+import functools
 import typing as ty
 
+from nova_lifecycle.adapters import action_log
+from nova_lifecycle.adapters import cells
+from nova_lifecycle.adapters import power_queries
+from nova_lifecycle.adapters import shelving
+from nova_lifecycle.adapters import types
+from nova_lifecycle import conf
+from nova_lifecycle.power import cleanup
+from nova_lifecycle.power import idle
+from nova_lifecycle.power import landing
+from nova_lifecycle.power import leaving
+from nova_lifecycle.power import mark as marks
+from nova_lifecycle.power import passes
+from nova_lifecycle.power import starting
 from nova_lifecycle.workers import base
 
-WORKERS: list[type[base.Worker]] = []
-ENDPOINTS: list[type[base.Endpoint]] = []
-METHOD_HOOKS: dict[str, abc.Callable[..., ty.Any]] = {}
-SYSTEM_METADATA_KEYS: list[str] = []
+NovaMethod = abc.Callable[..., ty.Any]
+
+
+class _OffloadWorker(base.Worker):
+
+    @property
+    def interval(self) -> float:
+        return conf.CONF.lifecycle.offload_poll_interval
+
+
+class HostRecovery(_OffloadWorker):
+    binary = base.COMPUTE
+
+    def __init__(self, service: types.Service) -> None:
+        super().__init__(service)
+        self._recovery = passes.Recovery(self.stopping, service.manager)
+
+    def on_start(self, context: types.Context) -> None:
+        self._recovery.run(context, starting_up=True)
+
+    def run(self, context: types.Context) -> None:
+        self._recovery.run(context)
+
+
+class OffloadSweep(_OffloadWorker):
+    binary = base.CONDUCTOR
+
+    def __init__(self, service: types.Service) -> None:
+        super().__init__(service)
+        self._recovery = passes.Recovery(self.stopping)
+
+    def on_start(self, context: types.Context) -> None:
+        # In parallel and with a deadline: a cell that is down must not keep
+        # the conductor from starting.
+        cells.gather(
+            context, functools.partial(self._recovery.run, starting_up=True))
+
+    def run(self, context: types.Context) -> None:
+        cells.for_each(context, self._recovery.run)
+        cleanup.sweep(context, self.stopping)
+
+
+class IdleOffload(_OffloadWorker):
+    binary = base.CONDUCTOR
+
+    def run(self, context: types.Context) -> None:
+        idle.offload_batch(context, self.stopping)
+
+
+class OffloadEndpoint(base.Endpoint):
+    binary = base.CONDUCTOR
+
+    def unfinished_offloads(
+        self, context: types.Context, host: str,
+    ) -> list[str]:
+        return passes.unfinished(context, host)
+
+    def record_action_failure(
+        self, context: types.Context, **failure: str,
+    ) -> None:
+        action_log.record_failure(context, **failure)
+
+
+def _if_marked(hook: NovaMethod) -> NovaMethod:
+    """Leave a server that no stop has offloaded to Nova alone.
+
+    The hook gets Nova's method with all but the context bound, the manager,
+    the context, the server, its mark, and the method's other arguments.
+    """
+    @functools.wraps(hook)
+    def wrapper(
+        nova_method: NovaMethod,
+        manager: ty.Any,
+        context: types.Context,
+        instance: types.Instance,
+        *args: ty.Any,
+        **kwargs: ty.Any,
+    ) -> None:
+        def nova(context: types.Context = context) -> None:
+            nova_method(manager, context, instance, *args, **kwargs)
+
+        if (mark := marks.read(instance)) is None:
+            nova()
+        else:
+            hook(nova, manager, context, instance, mark, *args, **kwargs)
+
+    return wrapper
+
+
+@_if_marked
+def _shelve_instance(
+    nova: NovaMethod,
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    mark: marks.Mark,
+    image_id: str,
+    *args: ty.Any,
+    **kwargs: ty.Any,
+) -> None:
+    if image_id == mark.snapshot:
+        leaving.shelve(manager, context, instance, mark, lambda: nova(
+            shelving.with_credentials(context)))
+    else:
+        # A plain shelve, of a server whose last offload never ended.
+        marks.stage(instance, marks.NO_KEYS)
+        nova()
+
+
+@_if_marked
+def _shelve_offload_instance(
+    nova: NovaMethod,
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    mark: marks.Mark,
+    *args: ty.Any,
+    **kwargs: ty.Any,
+) -> None:
+    leaving.shelve(manager, context, instance, mark, nova)
+
+
+@_if_marked
+def _destroy_shelved(
+    nova: NovaMethod,
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    mark: marks.Mark,
+    *args: ty.Any,
+    **kwargs: ty.Any,
+) -> None:
+    leaving.commit(manager, context, instance, mark)
+    nova()
+
+
+@_if_marked
+def _unshelve_instance(
+    nova: NovaMethod,
+    manager: ty.Any,
+    context: types.Context,
+    instance: types.Instance,
+    mark: marks.Mark,
+    *args: ty.Any,
+    **kwargs: ty.Any,
+) -> None:
+    # The conductor's method and the compute's have one name.
+    if hasattr(manager, 'driver'):
+        landing.unshelve(manager, context, instance, mark, nova)
+    else:
+        spec = args[0] if args else kwargs['request_spec']
+        starting.schedule(context, instance, mark, spec, nova)
+
+
+@_if_marked
+def _delete_snapshot(*args: ty.Any, **kwargs: ty.Any) -> None:
+    """Not yet: Nova asks before it has saved that the server is back."""
+
+
+@_if_marked
+def _init_instance(
+    nova: NovaMethod,
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    mark: marks.Mark,
+) -> None:
+    # Nova would set these to ERROR, or plug in a guest that is half gone.
+    if instance.vm_state not in power_queries.SHELVED_STATES or (
+        instance.task_state not in (
+            None, *power_queries.SHELVE_TASKS, *power_queries.UNSHELVE_TASKS)
+    ):
+        nova()
+
+
+WORKERS: list[type[base.Worker]] = [HostRecovery, OffloadSweep, IdleOffload]
+ENDPOINTS: list[type[base.Endpoint]] = [OffloadEndpoint]
+METHOD_HOOKS: dict[str, NovaMethod] = {
+    'shelve_instance': _shelve_instance,
+    'shelve_offload_instance': _shelve_offload_instance,
+    '_shelve_offload_instance': _destroy_shelved,
+    'unshelve_instance': _unshelve_instance,
+    '_delete_snapshot_of_shelved_instance': _delete_snapshot,
+    '_init_instance': _init_instance,
+}
+SYSTEM_METADATA_KEYS = [*marks.KEYS, marks.RETAIN]

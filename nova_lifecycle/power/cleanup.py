@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Delete the snapshots of offloads, once no server can need them."""
+
+from collections import abc
+import functools
+import threading
+
+from nova.compute import task_states
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import cells
+from nova_lifecycle.adapters import power_queries
+from nova_lifecycle.adapters import snapshots
+from nova_lifecycle.adapters import types
+from nova_lifecycle.db import power as db
+from nova_lifecycle.power import rules
+
+LOG = logging.getLogger(__name__)
+
+PAGE_LENGTH = 500
+
+
+def try_delete(context: types.Context, image_id: str | None) -> bool:
+    """Delete a snapshot that is not needed, or leave it for the sweep."""
+    try:
+        if image_id:
+            snapshots.delete(context, image_id)
+    except Exception as error:
+        LOG.warning(
+            'Could not delete snapshot %s, and will try again. With no user\'s '
+            'token, that needs [lifecycle_auth]. %r', image_id, error)
+        return False
+    return True
+
+
+def _delete_unneeded(
+    context: types.Context,
+    recorded: abc.Mapping[str, str],
+    found: abc.Mapping[str, power_queries.Whereabouts],
+) -> None:
+    for image_id, server_id in recorded.items():
+        if (not rules.needs_snapshot(image_id, found.get(server_id)) and
+                try_delete(context, image_id)):
+            db.forget_snapshot(context, image_id)
+
+
+def for_server(
+    context: types.Context, server_id: str, deleting: bool = False,
+) -> None:
+    """Clean up after one server of the context's cell, as its user.
+
+    :param deleting: Nova has just been asked to delete it for good.
+    """
+    recorded = db.snapshots(context, PAGE_LENGTH, server_id=server_id)
+    found = power_queries.whereabouts(context, [server_id]) if recorded else {}
+    if deleting and found and (
+            found[server_id].task_state == task_states.DELETING):
+        found = {}
+    _delete_unneeded(context, recorded, found)
+
+
+def sweep(context: types.Context, stopping: threading.Event) -> None:
+    answering = cells.list_cells(context)
+    all_answer = True
+    marker = ''
+    # The snapshots are read first: each was recorded after its server changed.
+    while not stopping.is_set() and (
+            recorded := db.snapshots(context, PAGE_LENGTH, marker)):
+        marker = list(recorded)[-1]
+        by_cell, down = cells.gather(
+            context, functools.partial(
+                power_queries.whereabouts, uuids=set(recorded.values())),
+            answering)
+        answering = [cell for cell in answering if cell.uuid in by_cell]
+        all_answer = all_answer and bool(by_cell) and not down
+        found = {uuid: server for servers in by_cell.values()
+                 for uuid, server in servers.items()}
+        _delete_unneeded(context, {
+            image_id: server_id for image_id, server_id in recorded.items()
+            if all_answer or server_id in found}, found)

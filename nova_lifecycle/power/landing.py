@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The host's part of starting an offloaded server."""
+
+from collections import abc
+import contextlib
+
+from nova.compute import power_state
+from nova.compute import task_states
+from nova.compute import vm_states
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import action_log
+from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import shelving
+from nova_lifecycle.adapters import shelving_host
+from nova_lifecycle.adapters import types
+from nova_lifecycle import exceptions
+from nova_lifecycle.power import cleanup
+from nova_lifecycle.power import leaving
+from nova_lifecycle.power import mark as marks
+from nova_lifecycle.power import records
+from nova_lifecycle.power import starting
+
+LOG = logging.getLogger(__name__)
+
+
+def unshelve(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    mark: marks.Mark,
+    nova_unshelve: abc.Callable[[], object],
+) -> None:
+    """Wrap a cast to unshelve a marked server."""
+    with shelving_host.offload_lock(instance.uuid):
+        try:
+            records.write(
+                context, instance,
+                {marks.DESTINATION: manager.host, marks.STALLED: None},
+                task_state=task_states.SPAWNING)
+        except exceptions.ServerChanged:
+            LOG.info('Dropping a start that came too late', instance=instance)
+            if current := servers.load(context, instance.uuid):
+                starting.release_if_offloaded(context, current)
+            return
+        try:
+            nova_unshelve()
+        except Exception as error:
+            LOG.exception('The start failed', instance=instance)
+            now = records.reload(context, instance, mark)
+            if now and now[0].task_state == task_states.SPAWNING:
+                settle(manager, context, *now, action_log.describe(error))
+        else:
+            _landed(context, instance, mark)
+
+
+def _landed(
+    context: types.Context, instance: types.Instance, mark: marks.Mark,
+) -> None:
+    # Only now is it saved that the disk is on this host.
+    cleanup.try_delete(context, mark.snapshot)
+    with contextlib.suppress(exceptions.ServerChanged):
+        records.write(context, instance, marks.NO_KEYS)
+    records.succeeded(context, instance, mark, 'started')
+
+
+def settle(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    mark: marks.Mark,
+    reason: str,
+) -> None:
+    """End a spawn that failed or was cut short."""
+    columns = {**shelving_host.columns_before_spawn(instance),
+               'auto_disk_config': mark.auto_disk_config}
+    if instance.host == manager.host and shelving_host.has_guest(
+            manager, instance):
+        _keep_guest(manager, context, instance, mark, columns)
+        return
+    records.failed(
+        context, instance, mark, 'start', f'{starting.NOT_STARTED} {reason}')
+    # Half a disk must not stay here: a later start would take it for whole.
+    records.write(context, instance,
+                  task_state=task_states.SHELVING_OFFLOADING, **columns)
+    leaving.finish(manager, context, instance, mark)
+
+
+def _keep_guest(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    mark: marks.Mark,
+    columns: abc.Mapping[str, object],
+) -> None:
+    """A guest is made last, so its disk is whole, and may be newer."""
+    power = deletion.guest_power_state(manager, instance)
+    if power != power_state.RUNNING:
+        power = shelving_host.shut_down(manager, context, instance)
+        records.failed(
+            context, instance, mark, 'start',
+            'Back on a host, which restarted before it ran. Start it again.')
+    running = power == power_state.RUNNING
+    records.write(
+        context, instance,
+        {**marks.NO_KEYS, **dict.fromkeys(shelving.NOVA_KEYS)},
+        vm_state=vm_states.ACTIVE if running else vm_states.STOPPED,
+        task_state=None, power_state=power, **columns)
+    shelving_host.record_spawn(manager, context, instance)
+    cleanup.try_delete(context, mark.snapshot)
+    if running:
+        records.succeeded(context, instance, mark, 'started')

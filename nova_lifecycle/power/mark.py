@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What is stored with a server that a stop offloads.
+
+The keys are written in the same save as the task state. They count only for
+the launch that they were written in: once the server is back on a host, by
+whatever way, they say nothing of a later shelve.
+"""
+
+from __future__ import annotations
+
+from collections import abc
+import dataclasses
+import typing as ty
+
+from nova_lifecycle import clock
+
+if ty.TYPE_CHECKING:
+    from nova_lifecycle.adapters import types
+
+CAUSE = 'lifecycle_offload_cause'
+LAUNCHED_AT = 'lifecycle_offload_launched_at'
+FROM_STATE = 'lifecycle_offload_from_state'
+ZONE = 'lifecycle_offload_zone'
+SNAPSHOT = 'lifecycle_offload_snapshot'
+AUTO_DISK_CONFIG = 'lifecycle_offload_auto_disk_config'
+REQUEST = 'lifecycle_offload_request'
+COMMITTED = 'lifecycle_offload_committed'
+STALLED = 'lifecycle_offload_stalled'
+DESTINATION = 'lifecycle_offload_destination'
+KEYS = (CAUSE, LAUNCHED_AT, FROM_STATE, ZONE, SNAPSHOT, AUTO_DISK_CONFIG,
+        REQUEST, COMMITTED, STALLED, DESTINATION)
+
+NO_KEYS: abc.Mapping[str, None] = dict.fromkeys(KEYS)
+
+#: Apart from the mark: the last stop said ``retain``.
+RETAIN = 'lifecycle_stop_retain'
+
+
+@dataclasses.dataclass(frozen=True)
+class Mark:
+    #: ``stop``, ``suspend`` or ``idle``.
+    cause: str
+    #: The vm_state in which the offload was asked for.
+    from_state: str
+    zone: str
+    #: None for a server that boots from a volume.
+    snapshot: str | None
+    auto_disk_config: bool
+    #: The latest request to offload or start it. Casts of others are stale.
+    request: str
+    #: The host may have begun to destroy the disk: the only way is forward.
+    committed: bool = False
+    #: Why the host could not be freed, the last time that it tried.
+    stalled: str | None = None
+    #: The host that has taken up a start, even if it has yet to claim it.
+    destination: str | None = None
+
+
+def read(instance: types.Instance) -> Mark | None:
+    stored = instance.system_metadata
+    if CAUSE not in stored or (
+            stored.get(LAUNCHED_AT) != clock.optional_text(
+                instance.launched_at)):
+        return None
+    snapshot = stored.get(SNAPSHOT)
+    if stored.get('shelved_image_id', snapshot) != snapshot:
+        return None
+    return Mark(
+        cause=stored[CAUSE],
+        from_state=stored.get(FROM_STATE, ''),
+        zone=stored.get(ZONE, ''),
+        snapshot=snapshot,
+        auto_disk_config=AUTO_DISK_CONFIG in stored,
+        request=stored.get(REQUEST, ''),
+        committed=COMMITTED in stored,
+        stalled=stored.get(STALLED),
+        destination=stored.get(DESTINATION))
+
+
+def keys(mark: Mark, instance: types.Instance) -> dict[str, str | None]:
+    return {
+        CAUSE: mark.cause,
+        LAUNCHED_AT: clock.optional_text(instance.launched_at),
+        FROM_STATE: mark.from_state,
+        ZONE: mark.zone,
+        SNAPSHOT: mark.snapshot,
+        AUTO_DISK_CONFIG: 'True' if mark.auto_disk_config else None,
+        REQUEST: mark.request,
+        COMMITTED: 'True' if mark.committed else None,
+        STALLED: mark.stalled,
+        DESTINATION: mark.destination,
+    }
+
+
+def stage(
+    instance: types.Instance, changes: abc.Mapping[str, str | None],
+) -> None:
+    """Change keys in the object, for Nova to save with the task state."""
+    for key, value in changes.items():
+        if value is None:
+            instance.system_metadata.pop(key, None)
+        else:
+            instance.system_metadata[key] = value

@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Finish or undo the offloads and starts that nobody is working on."""
+
+from collections import abc
+import contextlib
+import threading
+
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import hosts
+from nova_lifecycle.adapters import power_queries
+from nova_lifecycle.adapters import rpc
+from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import shelving_host
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle import conf
+from nova_lifecycle import exceptions
+from nova_lifecycle.power import landing
+from nova_lifecycle.power import leaving
+from nova_lifecycle.power import mark as marks
+from nova_lifecycle.power import records
+from nova_lifecycle.power import rules
+from nova_lifecycle.power import starting
+
+LOG = logging.getLogger(__name__)
+
+INTERRUPTED = 'A service restarted, or a message was lost. Try again.'
+
+
+def unfinished(context: types.Context, host: str | None) -> list[str]:
+    if rpc.has_database():
+        return power_queries.unfinished(
+            context, marks.CAUSE, marks.DESTINATION, host)
+    return rpc.conductor().call(context, 'unfinished_offloads', host=host)
+
+
+class Recovery:
+    """One service's passes.
+
+    A cast may be waiting in a queue, so its work is undone only once it is
+    overdue: after the timeout, or if it was waiting when this service started
+    and still is a pass later.
+    """
+
+    def __init__(
+        self,
+        stopping: threading.Event,
+        manager: types.ComputeManager | None = None,
+    ) -> None:
+        self._stopping = stopping
+        self._manager = manager
+        self._host = manager.host if manager else None
+        self._waiting_at_start: set[tuple[str, str]] = set()
+
+    def run(self, context: types.Context, starting_up: bool = False) -> None:
+        """Work in the context's cell."""
+        for uuid in unfinished(context, self._host):
+            if self._stopping.is_set():
+                return
+            try:
+                with self._unless_busy(uuid):
+                    self._recover(context, uuid, starting_up)
+            except (shelving_host.Busy, exceptions.ServerChanged):
+                LOG.debug('Someone else is at work', instance_uuid=uuid)
+            except Exception:
+                LOG.exception('Could not recover an offload or a start',
+                              instance_uuid=uuid)
+
+    @contextlib.contextmanager
+    def _unless_busy(self, uuid: str) -> abc.Iterator[None]:
+        with (shelving_host.offload_lock(uuid, blocking=False)
+              if self._manager else contextlib.nullcontext()):
+            yield
+
+    def _recover(
+        self, context: types.Context, uuid: str, starting_up: bool,
+    ) -> None:
+        instance = servers.load(context, uuid)
+        mark = instance and marks.read(instance)
+        if instance is None or not mark:
+            return
+        overdue = (uuid, mark.request) in self._waiting_at_start or (
+            clock.normalize(instance.updated_at) <=
+            clock.after(-conf.CONF.lifecycle.offload_cast_timeout))
+        if starting_up:
+            self._waiting_at_start.add((uuid, mark.request))
+        progress = rules.Progress(
+            instance.vm_state, instance.task_state, instance.host,
+            mark.destination)
+        if self._manager is None:
+            step = rules.conductor_step(
+                progress, overdue, owner_fenced=progress.owner is not None and
+                hosts.state_of(context, progress.owner) is
+                hosts.HostState.FENCED)
+        elif progress.owner in (None, self._host):
+            step = rules.host_step(progress, overdue)
+        else:
+            return
+        if step is not None:
+            LOG.info('Recovering: %s', step.value, instance=instance)
+            self._take(step, context, instance, mark)
+
+    def _take(
+        self,
+        step: rules.Step,
+        context: types.Context,
+        instance: types.Instance,
+        mark: marks.Mark,
+    ) -> None:
+        manager = self._manager
+        match step:
+            case rules.Step.UNDO_START:
+                starting.undo(context, instance, mark, INTERRUPTED)
+            case rules.Step.UNDO_OFFLOAD if manager is None:
+                leaving.undo_without_host(context, instance, mark)
+            case rules.Step.UNDO_OFFLOAD:
+                leaving.undo(manager, context, instance, mark, INTERRUPTED)
+            case rules.Step.TEAR_DOWN:
+                leaving.finish(manager, context, instance, mark)
+            case rules.Step.SETTLE_SPAWN:
+                landing.settle(manager, context, instance, mark, INTERRUPTED)
+            case rules.Step.FORGET_HOST:
+                records.write(context, instance, {marks.DESTINATION: None},
+                              **shelving_host.NO_HOST)

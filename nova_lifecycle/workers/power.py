@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What offload runs inside nova-compute and nova-conductor."""
+"""What offload runs inside Nova's services."""
 
 from collections import abc
 import functools
@@ -195,6 +195,20 @@ def _init_instance(
         nova()
 
 
+def _release_volumes(
+    nova_method: NovaMethod,
+    api: ty.Any,
+    bdms: abc.Iterable[ty.Any],
+    instance: types.Instance,
+    context: types.Context,
+) -> None:
+    if not instance.task_state and marks.read(instance):
+        # A detach, not a delete. From a stopped server that keeps the volume.
+        for bdm in bdms:
+            bdm.delete_on_termination = False
+    nova_method(api, bdms, instance, context)
+
+
 WORKERS: list[type[base.Worker]] = [HostRecovery, OffloadSweep, IdleOffload]
 ENDPOINTS: list[type[base.Endpoint]] = [OffloadEndpoint]
 METHOD_HOOKS: dict[str, NovaMethod] = {
@@ -204,5 +218,6 @@ METHOD_HOOKS: dict[str, NovaMethod] = {
     'unshelve_instance': _unshelve_instance,
     '_delete_snapshot_of_shelved_instance': _delete_snapshot,
     '_init_instance': _init_instance,
+    '_local_cleanup_bdm_volumes': _release_volumes,
 }
 SYSTEM_METADATA_KEYS = [*marks.KEYS, marks.RETAIN]

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Start one job for each outage of a fenced host, unless the brake is on."""
+
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import cells
+from nova_lifecycle.adapters import evacuation_hosts
+from nova_lifecycle.adapters import types
+from nova_lifecycle import conf
+from nova_lifecycle.db import evacuations as store
+from nova_lifecycle.evacuation import jobs
+from nova_lifecycle.evacuation import rules
+from nova_lifecycle import exceptions
+from nova_lifecycle.notifications import evacuation as notifications
+
+LOG = logging.getLogger(__name__)
+
+_Survey = tuple[list[evacuation_hosts.Host], set[str]]
+
+
+def _survey(context: types.Context) -> _Survey:
+    """Return a cell's hosts in service, and those down that have servers."""
+    hosts = evacuation_hosts.in_cell(context)
+    down = [host.name for host in hosts if not host.up]
+    loaded = evacuation_hosts.having_servers(context, down) if down else set()
+    return [host for host in hosts
+            if host.up or not host.disabled or host.name in loaded], loaded
+
+
+def look(context: types.Context) -> None:
+    options = conf.CONF.lifecycle
+    outages = {outage.host: outage for outage in store.outages(context)}
+    if not outages and not options.evacuation_automatic:
+        return
+    surveys, _unavailable = cells.gather(context, _survey)
+    hosts = [host for found, _loaded in surveys.values() for host in found]
+    fenced = {host.name for host in hosts if host.forced_down}
+    needy = {
+        name: cell_id for cell_id, (_hosts, loaded) in surveys.items()
+        for name in sorted(loaded & fenced) if options.evacuation_automatic}
+    if over := [
+        name for name, outage in outages.items()
+        if outage.cell_id in surveys and
+        name not in (needy if outage.held_because else fenced)
+    ]:
+        store.forget_outages(context, over)
+    held_because = rules.brake(
+        sum(not host.up for host in hosts), len(hosts),
+        options.evacuation_automatic_max_down_percent)
+    for name, cell_id in needy.items():
+        if name in outages and (
+                held_because or not outages[name].held_because):
+            continue
+        if held_because is None:
+            _start(context, name)
+        elif store.hold(context, store.Outage(name, cell_id, held_because)):
+            LOG.error('Host %s is not being evacuated: %s', name, held_because)
+            notifications.about_brake(context, name, held_because)
+
+
+def _start(context: types.Context, host: str) -> None:
+    try:
+        jobs.create(context, jobs.Wanted(host, automatic=True))
+    except exceptions.LifecycleError as error:
+        # Another conductor was first, or the host has come back.
+        LOG.info('No automatic job for host %s: %s', host, error)
+    else:
+        jobs.wake_conductors(context)

@@ -1,0 +1,235 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Claim room for queued servers in the order of their rank, and send them."""
+
+from collections import abc
+from concurrent import futures
+import dataclasses
+import threading
+
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import evacuation_moves as moves
+from nova_lifecycle.adapters import evacuation_scheduler as scheduler
+from nova_lifecycle.adapters import evacuation_servers
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle import conf
+from nova_lifecycle.db import evacuation_leases as leases
+from nova_lifecycle.db import evacuations as store
+from nova_lifecycle.evacuation import disks
+from nova_lifecycle.evacuation import following
+from nova_lifecycle.evacuation import journal as journals
+from nova_lifecycle.evacuation import ordering
+from nova_lifecycle.evacuation import placing
+from nova_lifecycle.evacuation import planner
+from nova_lifecycle.evacuation import rules
+from nova_lifecycle.evacuation import task
+from nova_lifecycle import exceptions
+from nova_lifecycle.objects import evacuation as records
+from nova_lifecycle.trash import settling
+
+LOG = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass
+class Memory:
+    """What saves work from one pass of a job to the next. It may be lost."""
+
+    finder: disks.Finder
+    #: For each server that found no room, what it asked the scheduler.
+    asked: dict[str, abc.Hashable] = dataclasses.field(default_factory=dict)
+
+
+class _Claims(placing.Placer):
+    """Holds room in Placement, where it adds up and no race can take it."""
+
+    def __init__(
+        self, cell: types.Cell, journal: journals.Journal, memory: Memory,
+    ) -> None:
+        super().__init__(journal.context, cell, journal.job, memory.finder)
+        self.journal = journal
+        self.memory = memory
+
+    def _take(
+        self, ticket: placing.Ticket, avoid: planner.Hosts, only: str | None,
+    ) -> scheduler.Selection | None:
+        self.journal.note(ticket.move, phase=records.CLAIMING)
+        return ticket.request.claim(avoid, only)
+
+    def _give_back(self, ticket: placing.Ticket) -> None:
+        if ticket.selection is not None:
+            self.journal.hold_lease()
+            scheduler.release(self.context, ticket.move.server_id,
+                              ticket.selection.compute_node_uuid)
+
+
+class Dispatch:
+    """One pass over the queued servers of all the jobs of a cell."""
+
+    def __init__(
+        self,
+        service: types.Service,
+        cell: types.Cell,
+        jobs: abc.Iterable[tuple[journals.Journal, Memory]],
+        stopping: threading.Event,
+    ) -> None:
+        options = conf.CONF.lifecycle
+        self._service = service
+        self._stopping = stopping
+        self._claims = {journal.job.id: _Claims(cell, journal, memory)
+                        for journal, memory in jobs}
+        self._refused: set[abc.Hashable] = set()
+        self._sent: list[futures.Future[None]] = []
+        self.plan = planner.Planner(
+            options.evacuation_moves_per_job,
+            options.evacuation_moves_per_destination)
+
+    def run(self) -> None:
+        journals_ = [claims.journal for claims in self._claims.values()]
+        moving = set()
+        for journal in journals_:
+            for move in journal.having(records.MOVING):
+                self.plan.count(move.job_id, move.server_id, move.destination)
+                moving.add(move.server_id)
+        queued = sorted(
+            (move for journal in journals_ if journal.job.goes_on
+             for move in journal.having(*records.QUEUED)
+             # A cancelled job may still have it; or a claim is left over.
+             if move.server_id not in moving and move.phase is None),
+            key=lambda move: (_tier(move), move.position))
+        # One thread: the next claim overlaps this launch, and order is kept.
+        with futures.ThreadPoolExecutor(1) as launcher:
+            for unit in placing.units(queued):
+                if self._stopping.is_set():
+                    break
+                if self.plan.admits(unit[0].job_id, _tier(unit[0])):
+                    self._try(self._claims[unit[0].job_id], unit, launcher)
+        for sent in self._sent:
+            sent.result()
+
+    def _try(
+        self,
+        claims: _Claims,
+        unit: list[records.Move],
+        launcher: futures.Executor,
+    ) -> None:
+        journal = claims.journal
+        asked = claims.memory.asked.get(unit[0].server_id)
+        if asked in self._refused and (
+                unit[0].status == records.WAITING or self.plan.busy()):
+            # One just like it has found no room in this very pass.
+            return
+        tickets: list[placing.Ticket] = []
+        try:
+            tickets = [
+                ticket for move in unit if (ticket := _ready(claims, move))]
+            outcome = claims.place(self.plan, tickets)
+        except leases.LeaseLost:
+            for ticket in tickets:
+                if ticket.selection is not None:
+                    following.drop_unrecorded_claim(
+                        journal, ticket.move.server_id, ticket.selection)
+            raise
+        except (store.Overtaken, exceptions.ServerChanged):
+            return
+        except Exception as error:
+            LOG.exception('Could not place server %s', unit[0].server_id)
+            for move in unit:
+                if move.status in records.QUEUED:
+                    with following.apart(move):
+                        journal.wait(move, (
+                            f'It could not be placed, and will be tried '
+                            f'again: {following.gist(error)}.'))
+            return
+        for ticket in tickets:
+            if ticket.selection is not None:
+                self._sent.append(launcher.submit(self._send, journal, ticket))
+                continue
+            with following.apart(ticket.move):
+                self._leave(claims, ticket, len(tickets),
+                            outcome.get(ticket.move.server_id))
+
+    def _leave(
+        self,
+        claims: _Claims,
+        ticket: placing.Ticket,
+        unit_size: int,
+        outcome: str | planner.Refusal | None,
+    ) -> None:
+        journal, move = claims.journal, ticket.move
+        journal.note(move, phase=None)
+        if ticket.stays_because:
+            journal.skip(move, ticket.stays_because, loses=ticket.loses)
+            return
+        if outcome is planner.Refusal.NO_ROOM:
+            journal.wait(move, claims.why_no_room(ticket, unit_size))
+        if likeness := claims.likeness(ticket):
+            claims.memory.asked[move.server_id] = likeness
+            self._refused.add(likeness)
+
+    def _send(self, journal: journals.Journal, ticket: placing.Ticket) -> None:
+        with following.apart(ticket.move):
+            try:
+                task.MoveTask(self._service, journal, ticket).execute()
+            except (exceptions.Conflict, *moves.REFUSALS) as error:
+                LOG.info('Server %s was not sent: %s',
+                         ticket.move.server_id, error)
+
+
+def _tier(move: records.Move) -> planner.Tier:
+    return ordering.tier(move.trashed, move.priority)
+
+
+def _ready(claims: _Claims, move: records.Move) -> placing.Ticket | None:
+    """Take the steps that come before a move, or note why there is none."""
+    journal, context = claims.journal, claims.context
+    for _step in range(2):
+        server = evacuation_servers.inspect(context, move.server_id)
+        if server is None or server.instance.host != journal.job.host:
+            note_departure(journal, move, server and server.instance.host)
+            return None
+        instance, migration = server.instance, server.migration
+        verdict = rules.judge_server(server)
+        match verdict.action:
+            case rules.Action.MOVE:
+                return claims.ticket(move, server)
+            case rules.Action.SETTLE_TRASH:
+                settling.settle_without_host(context, instance)
+            case rules.Action.ABANDON_RESIZE if migration:
+                evacuation_servers.abandon_resize(context, instance, migration)
+            case rules.Action.CONFIRM_RESIZE if migration:
+                # Confirming deletes the copy from before the resize.
+                ticket = claims.ticket(move, server)
+                if ticket.stays_because:
+                    return ticket
+                evacuation_servers.confirm_resize(
+                    moves.acting_context(context, journal.job.user_id),
+                    instance, migration)
+            case rules.Action.ADOPT if migration:
+                journal.note(
+                    move, status=records.MOVING, phase=records.LAUNCHED,
+                    migration_id=migration.id, launched_at=clock.now(),
+                    destination=migration.destination, reason=None,
+                    before={'vm_state': instance.vm_state, 'task_state': None})
+                return None
+            case rules.Action.WAIT:
+                journal.wait(move, verdict.reason)
+                return None
+            case _:
+                journal.skip(move, verdict.reason,
+                             gone=verdict.action is rules.Action.FORGET)
+                return None
+    return None
+
+
+def note_departure(
+    journal: journals.Journal, move: records.Move, host: str | None,
+) -> None:
+    """Account for a server that has left the host without this job."""
+    if host is None:
+        journal.skip(move, rules.DELETED, gone=True)
+        return
+    for node_id in scheduler.nodes_of(journal.context, journal.job.host):
+        scheduler.release(journal.context, move.server_id, node_id)
+    journal.note(move, status=records.MOVED, destination=host,
+                 reason='It was moved by another request.')

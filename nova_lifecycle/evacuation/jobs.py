@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Create, find and cancel jobs."""
+
+from collections import abc
+import dataclasses
+
+from nova.compute import vm_states
+from oslo_log import log as logging
+import oslo_messaging as messaging
+from oslo_utils import uuidutils
+
+from nova_lifecycle.adapters import cells
+from nova_lifecycle.adapters import evacuation_hosts
+from nova_lifecycle.adapters import evacuation_servers
+from nova_lifecycle.adapters import rpc
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle.db import evacuations as store
+from nova_lifecycle.evacuation import ordering
+from nova_lifecycle.evacuation import preview
+from nova_lifecycle.evacuation import rules
+from nova_lifecycle import exceptions
+from nova_lifecycle.notifications import evacuation as notifications
+from nova_lifecycle.objects import evacuation as records
+
+LOG = logging.getLogger(__name__)
+
+CANCELLED = ('The job was cancelled. Start another to move the servers that '
+             'are left.')
+
+Report = tuple[records.Job, list[records.Move]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Wanted:
+    host: str
+    accept_disk_loss: bool | list[str] = False
+    arrive_stopped: bool = False
+    automatic: bool = False
+
+
+def list_moves(context: types.Context, job: records.Job) -> list[records.Move]:
+    """Rank the servers that are on the job's host now."""
+    listed = {each.instance.uuid: each
+              for each in evacuation_servers.list_on(context, job.host)}
+    entrants = []
+    for server_id, each in listed.items():
+        state = rules.arrival_state(each.instance, all_stopped=False)
+        entrants.append(ordering.Entrant(
+            server_id, each.instance.project_id,
+            priority=ordering.parse_priority(each.flavor_priority),
+            own_priority=ordering.parse_priority(each.own_priority),
+            running=state == vm_states.ACTIVE,
+            trashed=state == vm_states.SOFT_DELETED,
+            affinity_group=each.affinity_group))
+    return [
+        records.Move(
+            job.id, entrant.id, listed[entrant.id].instance.display_name,
+            entrant.project_id, position, entrant.priority, entrant.trashed,
+            entrant.unit)
+        for position, entrant in enumerate(ordering.rank(entrants))]
+
+
+def _draft(
+    context: types.Context, wanted: Wanted,
+) -> tuple[types.Context, records.Job, list[records.Move]]:
+    cell, host = evacuation_hosts.find(context, wanted.host)
+    if not host.forced_down:
+        state = 'is up' if host.up else 'is silent, but may only be cut off'
+        raise exceptions.Conflict(
+            f'Host {host.name} {state}, and its servers would run twice. '
+            f'Power it off, then mark it forced down: "openstack compute '
+            f'service set --down {host.name} nova-compute".')
+    job = records.Job(
+        uuidutils.generate_uuid(), host.name, cell.cell_uuid, clock.now(),
+        user_id=context.user_id, automatic=wanted.automatic,
+        arrive_stopped=wanted.arrive_stopped,
+        accept_disk_loss=wanted.accept_disk_loss,
+        host_start_mark=evacuation_hosts.start_mark(cell, host.name))
+    moves = list_moves(cell, job)
+    if isinstance(job.accept_disk_loss, list):
+        strangers = set(job.accept_disk_loss).difference(
+            move.server_id for move in moves)
+        if strangers:
+            raise exceptions.BadRequest(
+                f'accept_disk_loss names servers that are not on host '
+                f'{host.name}: {", ".join(sorted(strangers)[:5])}.')
+    return cell, job, moves
+
+
+def dry_run(context: types.Context, wanted: Wanted) -> Report:
+    cell_context, job, moves = _draft(context, wanted)
+    (cell,) = [each for each in cells.list_cells(context)
+               if each.uuid == job.cell_id]
+    preview.fill_in(cell_context, cell, job, moves)
+    return job, moves
+
+
+def create(context: types.Context, wanted: Wanted) -> Report:
+    _cell, job, moves = _draft(context, wanted)
+    if not store.create(context, job, moves):
+        others = store.page(context, {'host': job.host}, 1)
+        raise exceptions.Conflict(
+            f'Host {job.host} is already being evacuated'
+            f'{f" by job {others[0].id}" if others else ""}. Wait for that '
+            f'job, or cancel it.')
+    LOG.info('Job %s is to evacuate %d servers from host %s',
+             job.id, len(moves), job.host)
+    notifications.about_job(context, job, moves, 'created')
+    return job, moves
+
+
+def wake_conductors(context: types.Context) -> None:
+    try:
+        rpc.conductor(fanout=True).cast(context, 'wake_evacuations')
+    except messaging.MessagingException as error:
+        LOG.warning('The job will start at the next poll: %s', error)
+
+
+def with_moves(
+    context: types.Context, jobs: abc.Sequence[records.Job],
+) -> list[Report]:
+    moves: dict[str, list[records.Move]] = {job.id: [] for job in jobs}
+    for move in store.moves_of(context, list(moves)):
+        moves[move.job_id].append(move)
+    return [(job, moves[job.id]) for job in jobs]
+
+
+def find(context: types.Context, job_id: str) -> Report:
+    job = store.get(context, job_id)
+    if job is None:
+        raise exceptions.NotFound(f'Evacuation {job_id} could not be found.')
+    return with_moves(context, [job])[0]
+
+
+def cancel(context: types.Context, job_id: str) -> Report:
+    """Begin no more moves. Those under way are seen to their end."""
+    try:
+        skipped = store.cancel(context, job_id, CANCELLED)
+    except store.Overtaken as error:
+        job, _moves = find(context, job_id)
+        raise exceptions.Conflict(
+            f'Evacuation {job.id} has already ended: it is {job.status}.',
+        ) from error
+    job, moves = find(context, job_id)
+    for move in skipped:
+        notifications.about_server(context, job, move)
+    notifications.about_job(context, job, moves)
+    return job, moves

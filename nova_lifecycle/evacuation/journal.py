@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: Apache-2.0
+"""One job's stored state, as the conductor that holds the lease sees it."""
+
+import typing as ty
+
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import evacuation_hosts
+from nova_lifecycle.adapters import hosts
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle.db import evacuation_leases as leases
+from nova_lifecycle.db import evacuations as store
+from nova_lifecycle.evacuation import rules
+from nova_lifecycle.notifications import evacuation as notifications
+from nova_lifecycle.objects import evacuation as records
+
+LOG = logging.getLogger(__name__)
+
+
+class Journal:
+    """Writes raise ``LeaseLost`` or ``Overtaken``, and then change nothing."""
+
+    def __init__(
+        self,
+        context: types.Context,
+        lease: leases.Lease,
+        job: records.Job,
+        moves: list[records.Move],
+    ) -> None:
+        #: Reaches the job's cell.
+        self.context = context
+        self.job = job
+        #: The moves that were open when the pass began.
+        self.moves = moves
+        self._lease = lease
+
+    def having(self, *statuses: str) -> list[records.Move]:
+        return [move for move in self.moves if move.status in statuses]
+
+    def note(self, move: records.Move, **values: ty.Any) -> None:
+        changes = {name: value for name, value in values.items()
+                   if getattr(move, name) != value}
+        if not changes:
+            return
+        store.update_move(self.context, self._lease, move, changes)
+        vars(move).update(changes)
+        if 'status' in changes:
+            LOG.info('Job %s: server %s is %s. %s', self.job.id,
+                     move.server_id, move.status, move.reason or '')
+            notifications.about_server(self.context, self.job, move)
+
+    def skip(
+        self, move: records.Move, reason: str | None, **values: ty.Any,
+    ) -> None:
+        self.note(move, status=records.SKIPPED, reason=reason,
+                  destination=None, arrives=None, **values)
+
+    def wait(self, move: records.Move, reason: str | None) -> None:
+        self.note(move, status=records.WAITING, reason=reason)
+
+    def add(self, moves: list[records.Move]) -> None:
+        store.add_moves(self.context, self._lease, moves)
+        self.moves.extend(moves)
+
+    def hold_lease(self) -> None:
+        """Check the lease before a step that has no write of its own."""
+        leases.renew(self.context, self._lease)
+
+    def host_is_back(self) -> str | None:
+        """Say how the job's host has shown life; None if it is still dead."""
+        context, host = self.context, self.job.host
+        if hosts.state_of(context, host) is not hosts.HostState.FENCED:
+            return 'is no longer forced down'
+        if evacuation_hosts.start_mark(context, host) not in (
+                None, self.job.host_start_mark):
+            return 'has started again'
+        return None
+
+    def stop(self, reason: str) -> None:
+        LOG.warning('Job %s: %s', self.job.id, reason)
+        self._update_job(reason=reason)
+
+    def conclude(self) -> None:
+        """Bring the job's status into line with its servers'."""
+        job = self.job
+        if job.status not in records.ACTIVE or (
+            self.having(*records.OPEN) and
+            rules.job_status(self.moves) == job.status
+        ):
+            return
+        every_move = store.moves_of(self.context, [job.id])
+        status = rules.job_status(every_move)
+        if status != job.status:
+            self._update_job(
+                status=status,
+                finished_at=None if status in records.ACTIVE else clock.now())
+            LOG.info('Job %s for host %s is %s', job.id, job.host, status)
+            notifications.about_job(self.context, job, every_move)
+
+    def _update_job(self, **values: ty.Any) -> None:
+        store.update_job(self.context, self._lease, self.job.id, values)
+        vars(self.job).update(values)

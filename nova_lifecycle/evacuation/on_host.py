@@ -1,0 +1,216 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What nova-compute does at each end of a move, so that none runs twice."""
+
+from collections import abc
+import contextlib
+import dataclasses
+import threading
+
+from nova.compute import task_states
+from nova.compute import vm_states
+from nova import exception
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import evacuation_guests as guests
+from nova_lifecycle.adapters import evacuation_hosts
+from nova_lifecycle.adapters import evacuation_moves as moves
+from nova_lifecycle.adapters import hosts
+from nova_lifecycle.adapters import rpc
+from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import types
+from nova_lifecycle.evacuation import rules
+from nova_lifecycle.trash import rules as trash_rules
+
+LOG = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Arrival:
+    context: types.Context
+    migration_id: int
+
+
+_this_thread = threading.local()
+# The managers' ids and migration ids of the evacuations being received.
+_receiving: set[tuple[int, int]] = set()
+
+
+def find_disks(
+    manager: types.ComputeManager,
+    context: types.Context,
+    server_ids: abc.Sequence[str],
+) -> list[str]:
+    found = []
+    for instance in servers.load_many(context, server_ids, ()):
+        try:
+            if guests.sees_disks(manager, instance):
+                found.append(instance.uuid)
+        except Exception:
+            LOG.exception('Could not look for its disks', instance=instance)
+    return found
+
+
+def is_receiving(manager: types.ComputeManager, migration_id: int) -> bool:
+    return (id(manager), migration_id) in _receiving
+
+
+def receive(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    migration: guests.Migration | None,
+    rebuild: abc.Callable[[], object],
+) -> None:
+    """Do an evacuation, unless it was taken back while its cast was queued."""
+    context = context.elevated()
+    if migration is None or not moves.swap_status(
+        context, migration.id, moves.ACCEPTED, moves.BEGUN,
+        dest_compute=manager.host,
+    ):
+        LOG.warning('Dropped an evacuation that was called off, or has been '
+                    'begun already', instance=instance)
+        return
+    key = (id(manager), migration.id)
+    _receiving.add(key)
+    _this_thread.arrival = _Arrival(context, migration.id)
+    try:
+        rebuild()
+    except Exception:
+        # Nova's first and last steps leave the record as it is if they fail.
+        moves.swap_status(context, migration.id, moves.BEGUN, moves.FAILED)
+        raise
+    finally:
+        _this_thread.arrival = None
+        _receiving.discard(key)
+
+
+def _arrival() -> _Arrival | None:
+    return getattr(_this_thread, 'arrival', None)
+
+
+def state_after_spawn(
+    manager: types.ComputeManager, instance: types.Instance, vm_state: str,
+) -> str:
+    """Check that a move still stands, and keep a trashed server trashed."""
+    arrival = _arrival()
+    if arrival is None:
+        return vm_state
+    status = guests.status_of(arrival.context, arrival.migration_id)
+    if status not in (moves.BEGUN, moves.COMPLETED):
+        LOG.warning('The evacuation was called off, so its guest is removed',
+                    instance=instance)
+        _this_thread.called_off = arrival
+        guests.remove_guest(
+            manager, arrival.context, instance, with_disks=status is None)
+        if status is None:
+            raise exception.InstanceNotFound(instance_id=instance.uuid)
+        # The one error after which Nova leaves the task state alone.
+        raise exception.UnexpectedTaskStateError(
+            instance_uuid=instance.uuid, expected=task_states.REBUILD_SPAWNING,
+            actual='called off')
+    return instance.vm_state if instance.vm_state in rules.KEPT else vm_state
+
+
+def may_set_error(instance: types.Instance) -> bool:
+    """A failed move leaves the trash alone, and a server that has moved on."""
+    arrival = _arrival()
+    return arrival is None or not (
+        instance.vm_state in rules.KEPT or
+        arrival is getattr(_this_thread, 'called_off', None))
+
+
+def target_state(instance: types.Instance, asked: str | None) -> str | None:
+    return vm_states.STOPPED if instance.vm_state in rules.KEPT else asked
+
+
+def announce_start(context: types.Context, host: str) -> None:
+    """Stop the job of a host that starts while it is still forced down."""
+    if hosts.state_of(context, host) is not hosts.HostState.FENCED:
+        return
+    if rpc.has_database():
+        evacuation_hosts.mark_start(context, host)
+    else:
+        rpc.conductor().call(context, 'mark_host_start', host=host)
+
+
+@contextlib.contextmanager
+def _apart(migration: guests.Migration) -> abc.Iterator[None]:
+    try:
+        yield
+    except Exception:
+        LOG.exception('Could not clean up after migration %s', migration.id)
+
+
+class Leftovers:
+    """Removes what evacuations have left on this host."""
+
+    def __init__(self, manager: types.ComputeManager) -> None:
+        self._manager = manager
+        #: Moves away that were under way when this service started.
+        self._unfinished: set[int] = set()
+
+    def after_restart(self, context: types.Context) -> None:
+        host = self._manager.host
+        for migration in guests.evacuations(context, host, [
+            moves.ACCEPTED, moves.BEGUN, moves.DONE, moves.REVOKED,
+        ]):
+            if migration.source_compute == host:
+                self._unfinished.add(migration.id)
+            elif migration.status in (moves.BEGUN, moves.REVOKED):
+                with _apart(migration):
+                    self._end_arrival(context, migration)
+
+    def _end_arrival(
+        self, context: types.Context, migration: guests.Migration,
+    ) -> None:
+        """Clear up after a move to this host that its death cut short."""
+        manager = self._manager
+        instance = servers.load(context, migration.instance_uuid)
+        if instance is None:
+            return
+        arrived = instance.host == manager.host
+        if not arrived and guests.is_latest_here(
+                context, manager.host, migration):
+            guests.remove_guest(manager, context, instance)
+            if migration.status == moves.BEGUN:
+                guests.release_room(manager, context, instance.uuid)
+        moves.swap_status(
+            context, migration.id, moves.BEGUN,
+            moves.DONE if arrived else moves.REVOKED)
+
+    def run(self, context: types.Context) -> None:
+        manager = self._manager
+        away = [
+            each for each in guests.evacuations(
+                context, manager.host, [moves.BEGUN, moves.DONE])
+            if each.source_compute == manager.host]
+        if not away or hosts.state_of(
+                context, manager.host) is not hosts.HostState.UP:
+            return
+        done = {each.id for each in away if each.status == moves.DONE}
+        if done & self._unfinished:
+            guests.clean_up_as_at_start(manager, context)
+            self._unfinished -= done
+            return
+        for migration in away:
+            with _apart(migration):
+                self._power_off_double(context, migration)
+
+    def _power_off_double(
+        self, context: types.Context, migration: guests.Migration,
+    ) -> None:
+        """Stop a guest that has left a host which was only cut off."""
+        manager = self._manager
+        instance = servers.load(context, migration.instance_uuid)
+        if instance is None or not (
+            instance.host != manager.host or
+            instance.task_state in task_states.rebuild_states
+        ):
+            return
+        if trash_rules.may_be_running(
+            deletion.guest_power_state(manager, instance),
+        ) and guests.is_latest_here(context, manager.host, migration):
+            LOG.warning('Powering off a guest that has been evacuated',
+                        instance=instance)
+            deletion.power_off(manager, context, instance)

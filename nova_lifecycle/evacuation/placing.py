@@ -1,0 +1,220 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Find destinations for a job's servers, in a real run or a dry one."""
+
+import abc
+from collections import abc as collections_abc
+import dataclasses
+import functools
+
+from nova.compute import vm_states
+
+from nova_lifecycle.adapters import evacuation_hosts
+from nova_lifecycle.adapters import evacuation_scheduler as scheduler
+from nova_lifecycle.adapters import evacuation_servers
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle.evacuation import disks
+from nova_lifecycle.evacuation import planner
+from nova_lifecycle.evacuation import rules
+from nova_lifecycle.objects import evacuation as records
+
+Hosts = planner.Hosts
+
+
+@dataclasses.dataclass
+class Ticket:
+    """A server that is ready to be placed, and what has been found for it."""
+
+    move: records.Move
+    server: evacuation_servers.Server
+    request: scheduler.Request
+    selection: scheduler.Selection | None = None
+    #: The disks that no other host sees.
+    loses: list[str] = dataclasses.field(default_factory=list)
+    #: Why it has to stay, whatever room there is.
+    stays_because: str | None = None
+
+
+class Placer(abc.ABC):
+    """A ``planner.Room`` that puts a server only where its disks are.
+
+    It serves one job for one pass.
+    """
+
+    def __init__(
+        self,
+        context: types.Context,
+        cell: types.Cell,
+        job: records.Job,
+        finder: disks.Finder,
+    ) -> None:
+        self.context = context
+        self._cell = cell
+        self._job = job
+        self._finder = finder
+        self._surveyed = False
+        self._tickets: dict[str, Ticket] = {}
+
+    @abc.abstractmethod
+    def _take(
+        self, ticket: Ticket, avoid: Hosts, only: str | None,
+    ) -> scheduler.Selection | None:
+        """Have the scheduler choose, and hold the room."""
+
+    @abc.abstractmethod
+    def _give_back(self, ticket: Ticket) -> None:
+        """Undo :meth:`_take`."""
+
+    @functools.cached_property
+    def _hosts(self) -> list[evacuation_hosts.Host]:
+        return evacuation_hosts.in_cell(self.context)
+
+    def ticket(
+        self, move: records.Move, server: evacuation_servers.Server,
+    ) -> Ticket:
+        ticket = self._tickets[move.server_id] = Ticket(
+            move, server,
+            scheduler.Request(self.context, self._cell, server.instance,
+                              volume_backed='root' not in server.own_disks),
+            # An earlier attempt may have left a blank disk to be found.
+            loses=move.loses)
+        if server.instance.vm_state == vm_states.RESIZED:
+            self._survey()
+        self._weigh_loss(ticket)
+        return ticket
+
+    def place(
+        self, plan: planner.Planner, tickets: collections_abc.Sequence[Ticket],
+    ) -> dict[str, str | planner.Refusal]:
+        """Place a unit, but for members that turn out to have to stay."""
+        outcome: dict[str, str | planner.Refusal] = {}
+        while unit := [
+            each for each in tickets
+            if not each.stays_because and not each.selection
+        ]:
+            outcome.update(plan.place(
+                self._job.id, list(map(self._candidate, unit)), self))
+            if not any(each.stays_because for each in unit):
+                break
+        return outcome
+
+    def likeness(self, ticket: Ticket) -> collections_abc.Hashable | None:
+        """Return a key that servers share if they fit in the same places."""
+        request = ticket.request
+        if request.group or ticket.move.failed_on:
+            return None
+        return request.shape, self._unfit(ticket)
+
+    def why_no_room(self, ticket: Ticket, unit_size: int) -> str:
+        move, group = ticket.move, ticket.request.group
+        if move.retry_at and move.retry_at > clock.now():
+            return (f'{move.last_error} No other host has room. The next try '
+                    f'is at {clock.to_text(move.retry_at)}.')
+        limits = ''
+        if self._finder.witnesses(move.server_id)[1] and self._at_risk(ticket):
+            limits += ' that can see its disks'
+        if group and group.policy in (planner.AFFINITY, planner.ANTI_AFFINITY):
+            limits += f' that the {group.policy} policy of its group allows'
+        whom = 'it' if unit_size == 1 else f'all {unit_size} members'
+        reason = (f'No host{limits} has room for {whom}, with its flavor, '
+                  f'zone and hints. It moves when one has: free or add '
+                  f'capacity, or cancel the job.')
+        if silent := sorted(self._finder.silent):
+            reason += (f' No answer came from {", ".join(silent[:5])}: check '
+                       f'that nova-compute runs there, with the plugin.')
+        return reason
+
+    def reserve(
+        self, server_id: str, avoid: Hosts, only: str | None,
+    ) -> str | None:
+        ticket = self._tickets[server_id]
+        while not ticket.stays_because:
+            unfit = self._unfit(ticket)
+            if only not in unfit:
+                ticket.selection = self._take(ticket, avoid | unfit, only)
+            if ticket.selection is not None:
+                host = ticket.selection.service_host
+                self._finder.ask(self.context, [host])
+                if host not in self._unfit(ticket):
+                    return host
+                self.release(server_id)
+            elif self._surveyed or not self._in_doubt(ticket):
+                break
+            if self._in_doubt(ticket):
+                self._survey()
+                for each in self._tickets.values():
+                    self._weigh_loss(each)
+        return None
+
+    def release(self, server_id: str) -> None:
+        ticket = self._tickets[server_id]
+        self._give_back(ticket)
+        ticket.selection = None
+
+    @staticmethod
+    def _at_risk(ticket: Ticket) -> bool:
+        return bool(ticket.server.own_disks) and not ticket.loses
+
+    def _in_doubt(self, ticket: Ticket) -> bool:
+        yes, no = self._finder.witnesses(ticket.move.server_id)
+        return self._at_risk(ticket) and (bool(no) or not yes)
+
+    def _unfit(self, ticket: Ticket) -> Hosts:
+        if not self._at_risk(ticket):
+            return self._finder.silent
+        return self._finder.silent | self._finder.witnesses(
+            ticket.move.server_id)[1]
+
+    def _survey(self) -> None:
+        self._finder.ask(
+            self.context, [host.name for host in self._hosts if host.up])
+        self._surveyed = True
+
+    def _weigh_loss(self, ticket: Ticket) -> None:
+        """Once every host has been asked, see whether the disks are lost."""
+        if not self._surveyed or not self._at_risk(ticket):
+            return
+        server = ticket.server
+        yes, no = self._finder.witnesses(ticket.move.server_id)
+        if server.migration and server.instance.vm_state == vm_states.RESIZED:
+            # What the host before the resize sees may be the old copy.
+            yes -= {server.migration.source}
+        if no and not yes:
+            ticket.loses = server.own_disks
+            ticket.stays_because = rules.refuse_loss(
+                server, self._job.accepts_loss(ticket.move.server_id))
+
+    def _candidate(self, ticket: Ticket) -> planner.Candidate:
+        move, request = ticket.move, ticket.request
+        return planner.Candidate(
+            move.server_id, self._group(request),
+            near=request.hinted('same_host'),
+            apart_from=request.hinted('different_host'),
+            failed_on=frozenset(move.failed_on),
+            may_repeat=not move.retry_at or move.retry_at <= clock.now())
+
+    def _group(self, request: scheduler.Request) -> planner.Group | None:
+        group = request.group
+        if not group:
+            return None
+        dead = {host.name for host in self._hosts if host.forced_down}
+        found = evacuation_servers.whereabouts(self.context, group.members)
+        return planner.Group(
+            group.policy, frozenset(group.members),
+            hosts={member: host for member, (host, _trashed) in found.items()
+                   if host not in dead},
+            trashed=frozenset(
+                member for member, (_host, trashed) in found.items()
+                if trashed),
+            max_per_host=int(group.rules.get('max_server_per_host', 1)))
+
+
+def units(
+    moves: collections_abc.Iterable[records.Move],
+) -> list[list[records.Move]]:
+    """Gather the members of each affinity group, keeping the order."""
+    found: dict[tuple[str, str], list[records.Move]] = {}
+    for move in moves:
+        found.setdefault(
+            (move.job_id, move.unit or move.server_id), []).append(move)
+    return list(found.values())

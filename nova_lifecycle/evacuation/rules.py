@@ -1,0 +1,234 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What becomes of a server, a move and a job. Pure."""
+
+from __future__ import annotations
+
+from collections import abc
+import dataclasses
+import enum
+import typing as ty
+
+from nova.compute import power_state
+from nova.compute import task_states
+from nova.compute import vm_states
+
+from nova_lifecycle.adapters import evacuation_moves as moves
+from nova_lifecycle.adapters import hosts
+from nova_lifecycle.objects import evacuation as records
+
+if ty.TYPE_CHECKING:
+    from nova_lifecycle.adapters import evacuation_servers
+    from nova_lifecycle.adapters import types
+
+MAX_RETRY_DELAY = 3600
+
+#: States that a server keeps all through its move.
+KEPT = (vm_states.SOFT_DELETED, vm_states.SHELVED)
+
+# Its owner last asked for the server not to run.
+_STOPPING = frozenset({
+    task_states.POWERING_OFF, task_states.PAUSING, task_states.SUSPENDING,
+    task_states.RESCUING, task_states.SHELVING,
+    task_states.SHELVING_IMAGE_PENDING_UPLOAD,
+    task_states.SHELVING_IMAGE_UPLOADING, task_states.SHELVING_OFFLOADING,
+})
+_TWO_HOST_TASKS = frozenset({
+    task_states.MIGRATING, task_states.RESIZE_PREP,
+    task_states.RESIZE_MIGRATING, task_states.RESIZE_MIGRATED,
+    task_states.RESIZE_FINISH, task_states.RESIZE_REVERTING,
+})
+
+
+def arrival_state(instance: types.Instance, all_stopped: bool) -> str:
+    """Boot only what is known to have been running its own system."""
+    if instance.vm_state in KEPT:
+        return instance.vm_state
+    if instance.task_state == task_states.SOFT_DELETING:
+        return vm_states.SOFT_DELETED
+    was_running = instance.vm_state == vm_states.ACTIVE or (
+        instance.vm_state in (vm_states.ERROR, vm_states.RESIZED) and
+        instance.power_state == power_state.RUNNING)
+    if was_running and not all_stopped and (
+            instance.task_state not in _STOPPING):
+        return vm_states.ACTIVE
+    return vm_states.STOPPED
+
+
+def arrival_note(
+    vm_state: str, arrives: str, loses: abc.Sequence[str],
+) -> str | None:
+    """Say what the owner of a moved server has to know."""
+    notes = []
+    if loses:
+        notes.append(
+            f'Rebuilt without the contents of its {" and ".join(loses)} disk.')
+    if vm_state in (vm_states.PAUSED, vm_states.SUSPENDED):
+        notes.append(f'It was {vm_state}, and its memory is lost.')
+    elif vm_state == vm_states.RESCUED:
+        notes.append('It is no longer in rescue.')
+    elif vm_state == vm_states.ERROR and arrives == vm_states.STOPPED:
+        notes.append('It was in error.')
+    if notes and arrives == vm_states.STOPPED:
+        notes.append('It arrives stopped: start it when it is wanted.')
+    return ' '.join(notes) or None
+
+
+class Action(enum.Enum):
+    MOVE = enum.auto()
+    SKIP = enum.auto()
+    #: Skip it, but it is not left behind.
+    FORGET = enum.auto()
+    WAIT = enum.auto()
+    #: Follow an evacuation that someone else began.
+    ADOPT = enum.auto()
+    # Steps that come before a move.
+    SETTLE_TRASH = enum.auto()
+    CONFIRM_RESIZE = enum.auto()
+    ABANDON_RESIZE = enum.auto()
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    action: Action
+    reason: str | None = None
+
+
+DELETED = 'It has been deleted, or has no host any more.'
+
+
+def judge_server(server: evacuation_servers.Server) -> Verdict:
+    instance, migration = server.instance, server.migration
+    vm_state, task = instance.vm_state, instance.task_state
+    trashed = vm_state == vm_states.SOFT_DELETED
+    if trashed and (instance.terminated_at or task == task_states.DELETING):
+        return Verdict(Action.FORGET, 'It is being purged from the trash.')
+    if task == task_states.DELETING or vm_state == vm_states.DELETED:
+        return Verdict(
+            Action.SKIP, 'It was being deleted when its host died. Delete it '
+            'again to finish that.')
+    if not instance.launched_at or vm_state == vm_states.BUILDING:
+        return Verdict(
+            Action.SKIP, 'It never finished building, so there is nothing to '
+            'recover. Delete it, and create it again.')
+    if vm_state == vm_states.SHELVED_OFFLOADED:
+        return Verdict(
+            Action.SKIP, 'It was being offloaded or unshelved, and has no '
+            'guest to move. Unshelve it once the host is back.')
+    if server.unsupported:
+        return Verdict(Action.SKIP, unsupported(server.unsupported))
+    if migration and migration.kind == 'evacuation':
+        return Verdict(Action.ADOPT)
+    if task in (task_states.SOFT_DELETING, task_states.RESTORING):
+        return Verdict(Action.SETTLE_TRASH)
+    if trashed and task == task_states.SCHEDULING:
+        return Verdict(Action.WAIT, 'It is being restored from the trash.')
+    if migration and task in _TWO_HOST_TASKS:
+        if (task, migration.status) == (task_states.RESIZE_PREP, moves.BEGUN):
+            return Verdict(Action.ABANDON_RESIZE)
+        ends = {migration.source, migration.destination} - {instance.host}
+        return Verdict(
+            Action.SKIP,
+            f'A {migration.kind} was under way ({migration.status}), so its '
+            f'guest or disks may be on '
+            f'{next(filter(None, ends), "another host")}. Once you have made '
+            f'sure that it does not run there, use "openstack server set '
+            f'--state error" on it and start another job.')
+    if migration and vm_state == vm_states.RESIZED:
+        return Verdict(Action.CONFIRM_RESIZE)
+    return Verdict(Action.MOVE)
+
+
+def unsupported(what: str) -> str:
+    return (f'Nova cannot evacuate a server that has {what}. Repair the host '
+            f'to get it back.')
+
+
+def refuse_loss(
+    server: evacuation_servers.Server, accepted: bool,
+) -> str | None:
+    """Say why a server whose disks no other host sees has to stay."""
+    snapshot = server.instance.system_metadata.get('shelved_image_id')
+    if snapshot:
+        # Unshelving would start the blank disk, and then delete the snapshot.
+        return (f'It is shelved, and its disk is local to the dead host. '
+                f'Repair the host, or create a server from its snapshot, '
+                f'image {snapshot}.')
+    if accepted:
+        return None
+    return (f'Its {" and ".join(server.own_disks)} disk is local to the dead '
+            f'host: no other host can see it, so a move would lose it. Repair '
+            f'the host, or start a job with accept_disk_loss to rebuild the '
+            f'server without that data.')
+
+
+class Outcome(enum.Enum):
+    UNDER_WAY = enum.auto()
+    ARRIVED = enum.auto()
+    GONE = enum.auto()
+    #: Take the move back, so that the destination will not go on with it.
+    REVOKE = enum.auto()
+    FAILED = enum.auto()
+
+
+def judge_move(
+    progress: moves.Progress,
+    source: str,
+    destination: hosts.HostState,
+    overdue: bool,
+) -> Outcome:
+    """Read an attempt's fate from its migration record."""
+    fenced = destination is hosts.HostState.FENCED
+    if progress.host is None:
+        return Outcome.GONE
+    if progress.status == moves.DONE:
+        return Outcome.ARRIVED
+    if progress.host != source:
+        # The record is written just after the server's row.
+        ending = progress.status == moves.BEGUN and not fenced
+        return Outcome.UNDER_WAY if ending else Outcome.ARRIVED
+    if progress.status == moves.ACCEPTED:
+        # Safe whatever the destination does: it has to swap this status too.
+        waiting = destination is hosts.HostState.UP and not overdue
+        return Outcome.UNDER_WAY if waiting else Outcome.REVOKE
+    if progress.status in (moves.BEGUN, moves.COMPLETED):
+        # A destination that is only silent may be running the guest.
+        return Outcome.REVOKE if fenced else Outcome.UNDER_WAY
+    return Outcome.FAILED
+
+
+def state_to_put_back(before: str, now: str, host_is_back: bool) -> str:
+    """Return the vm_state of a server whose move has failed."""
+    if now in KEPT or (before in KEPT and now != vm_states.ERROR):
+        # Any change was its owner's: a move leaves these states alone.
+        return now
+    if host_is_back and before == vm_states.ACTIVE:
+        # The host has removed the guest, and a hard reboot brings it back.
+        return vm_states.ERROR
+    return before
+
+
+def retry_delay(failures: int, base: int) -> int:
+    if failures < 2:
+        return 0
+    return min(MAX_RETRY_DELAY, base * 2**min(failures - 2, 12))
+
+
+def job_status(job_moves: abc.Collection[records.Move]) -> str:
+    statuses = {move.status for move in job_moves}
+    if statuses & {records.PENDING, records.MOVING}:
+        return records.RUNNING
+    if records.WAITING in statuses:
+        return records.WAITING
+    if any(move.left_behind for move in job_moves):
+        return records.INCOMPLETE
+    return records.DONE
+
+
+def brake(down: int, total: int, max_percent: int) -> str | None:
+    """Say why no job may start by itself; None if one may."""
+    if down <= 1 or down * 100 <= total * max_percent:
+        return None
+    return (f'{down} of {total} compute hosts are down, which is more than '
+            f'[lifecycle] evacuation_automatic_max_down_percent '
+            f'({max_percent}). Recovery starts when fewer are down, or with '
+            f'"openstack host evacuation create".')

@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Send one server to the host where room is held for it."""
+
+from nova.compute import vm_states
+from nova import exception
+
+from nova_lifecycle.adapters import evacuation_moves as moves
+from nova_lifecycle.adapters import evacuation_scheduler as scheduler
+from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle.db import evacuation_leases as leases
+from nova_lifecycle.db import evacuations as store
+from nova_lifecycle.evacuation import following
+from nova_lifecycle.evacuation import journal as journals
+from nova_lifecycle.evacuation import placing
+from nova_lifecycle.evacuation import rules
+from nova_lifecycle import exceptions
+from nova_lifecycle.objects import evacuation as records
+
+_PUT_BACK = ('vm_state', 'task_state', 'power_state', 'availability_zone')
+
+# Not the destination's fault, so the attempt does not count.
+_RACES = (
+    exceptions.Conflict, exception.InstanceInvalidState,
+    exception.InstanceNotFound, exception.ComputeServiceInUse)
+
+
+class MoveTask(moves.TaskBase):
+    """Ends with the cast. ``following`` sees the move to its end.
+
+    Each step is stored first, so what a crash leaves is undone by the same
+    code as a failure.
+    """
+
+    def __init__(
+        self,
+        service: types.Service,
+        journal: journals.Journal,
+        ticket: placing.Ticket,
+    ) -> None:
+        super().__init__(journal.context, ticket.server.instance)
+        self._service = service
+        self._journal = journal
+        self._ticket = ticket
+        self._selection: scheduler.Selection = ticket.selection
+        self._move = ticket.move
+        self._vm_state = self.instance.vm_state
+        self._migration_id: int | None = None
+
+    def _execute(self) -> None:
+        job, ticket, instance = self._journal.job, self._ticket, self.instance
+        self._require_dead_host()
+        arrives = rules.arrival_state(instance, job.arrive_stopped)
+        self._journal.note(
+            self._move, status=records.MOVING, phase=records.LAUNCHING,
+            destination=self._selection.service_host, arrives=arrives,
+            loses=ticket.loses, launched_at=clock.now(), migration_id=None,
+            reason=rules.arrival_note(self._vm_state, arrives, ticket.loses),
+            before={name: getattr(instance, name) for name in _PUT_BACK})
+        if (self._vm_state, arrives) == (vm_states.ERROR, vm_states.STOPPED):
+            # Nova boots a server that is in error, whatever it is asked.
+            servers.swap(self.context, instance, vm_state=arrives)
+            self._vm_state = arrives
+        moves.launch(
+            self._service, moves.acting_context(self.context, job.user_id),
+            instance, self._selection,
+            power_on=arrives == vm_states.ACTIVE,
+            needs_disk=bool(ticket.server.own_disks) and not ticket.loses,
+            last_check=self._last_check)
+        self._journal.note(
+            self._move, phase=records.LAUNCHED, launched_at=clock.now())
+
+    def _require_dead_host(self) -> None:
+        if sign := self._journal.host_is_back():
+            raise exceptions.Conflict(f'Host {self._journal.job.host} {sign}.')
+
+    def _last_check(self, migration_id: int) -> None:
+        # A host marks its start, then looks for migration records. We write
+        # the record, then look for the mark: one of us sees the other.
+        self._migration_id = migration_id
+        self._journal.note(self._move, migration_id=migration_id)
+        self._require_dead_host()
+        if (self.instance.host, self.instance.vm_state) != (
+                self._journal.job.host, self._vm_state):
+            raise exceptions.ServerChanged(self.instance.uuid)
+
+    def rollback(self, ex: Exception) -> None:
+        move = self._move
+        if isinstance(ex, leases.LeaseLost):
+            self._get_out_of_the_way()
+        elif isinstance(ex, store.Overtaken):
+            return
+        elif move.status != records.MOVING:
+            following.drop_claim(self._journal, move)
+        elif isinstance(ex, moves.REFUSALS):
+            following.undo(self._journal, move)
+            self._journal.skip(move, ex.format_message(), phase=None)
+        else:
+            following.follow(
+                self._journal, [move],
+                None if isinstance(ex, _RACES) else
+                str(ex) or type(ex).__name__)
+
+    def _get_out_of_the_way(self) -> None:
+        """Undo what the conductor that took over cannot know of."""
+        server_id = self.instance.uuid
+        if self._move.migration_id is not None and self._migration_id:
+            return
+        if self._migration_id and moves.swap_status(
+            self.context, self._migration_id, moves.ACCEPTED, moves.REVOKED,
+        ):
+            servers.swap(self.context, self.instance, task_state=None)
+        following.drop_unrecorded_claim(
+            self._journal, server_id, self._selection)

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Evacuation, through the REST API."""

@@ -10,6 +10,7 @@ from nova.db.main import api as db
 from nova.db.main import models
 from nova import exception
 from nova import objects
+from nova.objects import service as service_objects
 from nova import servicegroup
 from oslo_db import api as oslo_db_api
 from oslo_db import exception as db_exception
@@ -47,7 +48,7 @@ class Host:
     disabled: bool
 
 
-def _host(service: objects.Service) -> Host:
+def _host(service: service_objects.Service) -> Host:
     return Host(
         service.host, servicegroup.API().service_is_up(service),
         service.forced_down, service.disabled)

@@ -8,6 +8,7 @@ import typing as ty
 from nova.accelerator import cyborg
 from nova import exception
 from nova import objects
+from nova.objects import request_spec
 from nova.scheduler.client import query
 from nova.scheduler.client import report
 from nova.scheduler import utils as scheduler_utils
@@ -102,7 +103,7 @@ class Request:
 
     def _narrowed(
         self, avoid: abc.Collection[str], only: str | None,
-    ) -> objects.RequestSpec:
+    ) -> request_spec.RequestSpec:
         spec = self._spec.obj_clone()
         spec.ignore_hosts = sorted({self._source, *avoid})
         spec.requested_destination = objects.Destination(cell=self._cell)
@@ -112,7 +113,7 @@ class Request:
         return spec
 
     def _select(
-        self, spec: objects.RequestSpec, claim_for: list[str] | None,
+        self, spec: request_spec.RequestSpec, claim_for: list[str] | None,
     ) -> list[Selection]:
         try:
             return [each[0] for each in (

@@ -18,7 +18,6 @@ from nova.scheduler.client import report
 from nova.virt import hardware
 import sqlalchemy as sa
 
-from nova_lifecycle.adapters import deletion
 from nova_lifecycle.adapters import hosts
 from nova_lifecycle.adapters import rows
 from nova_lifecycle.adapters import servers
@@ -56,6 +55,10 @@ class Unfinished:
     status: str
     source: str | None
     destination: str | None
+
+    @property
+    def awaits_confirmation(self) -> bool:
+        return self.status in ('finished', 'confirming')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -180,23 +183,30 @@ def _forget_resize(instance: types.Instance) -> None:
 def confirm_resize(
     context: types.Context, instance: types.Instance, pending: Unfinished,
 ) -> None:
-    """Confirm a resize, in the database alone if its source is down too."""
+    """Confirm a resize, in the database alone if its source is down too.
+
+    The same for a trashed server, which the source would bring back to life.
+    """
     migration = objects.Migration.get_by_id(context, pending.id)
-    if migration.cross_cell_move or hosts.state_of(
-        context, migration.source_compute,
-    ) is hosts.HostState.UP:
-        deletion.confirm_resize(context, instance)
+    if instance.vm_state != vm_states.SOFT_DELETED and (
+        migration.cross_cell_move or hosts.state_of(
+            context, migration.source_compute) is hosts.HostState.UP
+    ):
+        migration.status = 'confirming'
+        migration.save()
+        # The one way that Nova has to confirm and wait for the result.
+        servers.compute_api()._confirm_resize_on_deleting(context, instance)
         return
     # In an order that can be repeated after a crash: the record goes last.
     servers.start_action(context, instance, instance_actions.CONFIRM_RESIZE)
     report.report_client_singleton().delete_allocation_for_instance(
         context, migration.uuid, consumer_type='migration', force=False)
     _forget_resize(instance)
-    servers.swap(
-        context, instance, {'old_vm_state': None},
-        vm_state=(
-            vm_states.STOPPED if instance.power_state == power_state.SHUTDOWN
-            else vm_states.ACTIVE))
+    vm_state = instance.vm_state
+    if vm_state == vm_states.RESIZED:
+        running = instance.power_state == power_state.RUNNING
+        vm_state = vm_states.ACTIVE if running else vm_states.STOPPED
+    servers.swap(context, instance, {'old_vm_state': None}, vm_state=vm_state)
     migration.status = 'confirmed'
     migration.save()
 

@@ -6,8 +6,6 @@ from collections import abc as collections_abc
 import dataclasses
 import functools
 
-from nova.compute import vm_states
-
 from nova_lifecycle.adapters import evacuation_hosts
 from nova_lifecycle.adapters import evacuation_scheduler as scheduler
 from nova_lifecycle.adapters import evacuation_servers
@@ -78,7 +76,7 @@ class Placer(abc.ABC):
                               volume_backed='root' not in server.own_disks),
             # An earlier attempt may have left a blank disk to be found.
             loses=move.loses)
-        if server.instance.vm_state == vm_states.RESIZED:
+        if server.migration and server.migration.awaits_confirmation:
             self._survey()
         self._weigh_loss(ticket)
         return ticket
@@ -176,7 +174,7 @@ class Placer(abc.ABC):
             return
         server = ticket.server
         yes, no = self._finder.witnesses(ticket.move.server_id)
-        if server.migration and server.instance.vm_state == vm_states.RESIZED:
+        if server.migration and server.migration.awaits_confirmation:
             # What the host before the resize sees may be the old copy.
             yes -= {server.migration.source}
         if no and not yes:

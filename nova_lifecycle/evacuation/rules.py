@@ -133,7 +133,7 @@ def judge_server(server: evacuation_servers.Server) -> Verdict:
             f'{next(filter(None, ends), "another host")}. Once you have made '
             f'sure that it does not run there, use "openstack server set '
             f'--state error" on it and start another job.')
-    if migration and vm_state == vm_states.RESIZED:
+    if migration and migration.awaits_confirmation:
         return Verdict(Action.CONFIRM_RESIZE)
     return Verdict(Action.MOVE)
 

@@ -131,8 +131,8 @@ def evacuation(cloud: servers.Cloud, report: harness.Report) -> None:
         report.check(server.name, f'{item["status"]} to {item["destination"]}',
                      f'moved to {server.show()[servers.HOST]}')
     if third not in moved:
-        report.check(f'{third.name} ({items[third.id]["reason"]})',
-                     items[third.id]['status'], 'skipped')
+        report.check(third.name, items[third.id]['status'], 'skipped')
+        report.note(str(items[third.id]['reason']))
     report.check('the stopped server', stopped.show()['status'], 'SHUTOFF')
 
     report.step(f'{host} comes back, and the stopped server is started')

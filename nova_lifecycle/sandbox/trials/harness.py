@@ -8,6 +8,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import textwrap
 import time
 
 from nova_lifecycle.sandbox import control
@@ -28,6 +29,9 @@ class Report:
 
     def step(self, text: str) -> None:
         print(f'{time.monotonic() - self._started:5.0f} s  {text}', flush=True)
+
+    def note(self, text: str) -> None:
+        print(textwrap.indent(textwrap.fill(text, 63), ' ' * 16), flush=True)
 
     def check(self, what: str, observed: object, expected: object) -> None:
         if observed == expected:

@@ -116,6 +116,10 @@ class ListTrash(base.Lister):
         base.warn_of_missing_cells(listing)
         if not api.has_feature('trash'):
             LOG.warning('The trash is off on this cloud: a delete is final.')
+        # A page keeps the API's order, so that its last ID is the next marker.
+        if parsed_args.limit is None and parsed_args.marker is None:
+            listing.items.sort(
+                key=lambda entry: entry['deleted_at'] or '', reverse=True)
 
         columns = {'ID': 'id', 'Name': 'name'}
         if parsed_args.all_projects or parsed_args.long:

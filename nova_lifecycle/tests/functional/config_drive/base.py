@@ -17,6 +17,8 @@ from nova.volume import cinder
 from oslo_serialization import jsonutils
 from oslo_utils import uuidutils
 
+from nova_lifecycle.tests.functional import fast_sqlite
+
 HOST = 'OS-EXT-SRV-ATTR:host'
 STABLE_RESCUE = {'hw_rescue_bus': 'virtio', 'hw_rescue_device': 'disk'}
 
@@ -28,6 +30,7 @@ class ConfigDriveTestCase(base.ServersTestBase):
     ADMIN_API = True
 
     def setUp(self):
+        self.useFixture(fast_sqlite.FastSQLiteFixture())
         # By default the fixture says that a drive exists, so none is made.
         backend = nova_fixtures.LibvirtImageBackendFixture(
             exists=lambda name: not name.startswith('disk.config'))

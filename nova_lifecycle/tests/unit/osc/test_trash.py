@@ -17,6 +17,7 @@ B = 'bbbbbbbb-0000-4000-8000-000000000000'
 def entry(server_id=A, **fields):
     return {
         'id': server_id, 'name': 'web', 'status': 'trashed', 'held': False,
+        'deleted_at': None,
         'purge_at': '2027-01-31T18:00:00Z', 'purge_error': None, **fields}
 
 
@@ -51,6 +52,14 @@ class TrashTest(base.CommandTestCase):
             self.run_command(trash.ListTrash, '-f value -c ID -c Name'))
         self.assertIn('did not answer: c2', self.log.output)
         self.assertIn('The trash is off', self.log.output)
+
+    def test_list_puts_the_latest_delete_first_unless_it_is_paged(self):
+        self.reply('GET', TRASH, {'servers': [
+            entry(A, deleted_at='2027-01-01T00:00:00Z'),
+            entry(B, deleted_at='2027-01-02T00:00:00Z')]})
+        for options, ids in (('', [B, A]), ('--limit 2', [A, B])):
+            rows = self.run_json(trash.ListTrash, options)
+            self.assertEqual(ids, [row['ID'] for row in rows])
 
     def test_show_by_a_pasted_id(self):
         self.assertEqual(

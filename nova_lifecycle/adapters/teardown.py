@@ -114,9 +114,11 @@ def destroy(
     volumes = _volumes(disks)
     keeps_ports = any(
         vif['preserve_on_delete'] for vif in instance.get_network_info())
-    if manager is not None and (volumes or keeps_ports):
+    image_id = snapshots.snapshot_id(instance)
+    if manager is not None and (volumes or keeps_ports or image_id):
         # The host must let go of a volume before Cinder does, or the device
-        # that it is left with may come to show another tenant's data.
+        # that it is left with may come to show another tenant's data. And
+        # Glance keeps a snapshot for as long as a disk is a clone of it.
         with _waiting_for('its host to destroy the guest'):
             manager.driver.destroy(
                 context, instance, instance.get_network_info(),
@@ -128,7 +130,7 @@ def destroy(
     with _waiting_for(_CINDER):
         for volume in volumes:
             _release_volume(context, instance, volume)
-    if image_id := snapshots.snapshot_id(instance):
+    if image_id:
         with _waiting_for(_GLANCE):
             snapshots.delete(context, image_id)
 

@@ -4,8 +4,12 @@
 import typing as ty
 
 from nova import context
+from nova import objects
 from nova.objects import cell_mapping
 from nova.objects import instance
+
+# Fills nova.objects, which adapters name in annotations at import.
+objects.register_all()
 
 Cell: ty.TypeAlias = cell_mapping.CellMapping
 Context: ty.TypeAlias = context.RequestContext

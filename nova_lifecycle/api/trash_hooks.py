@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the trash does with requests to Nova's own routes."""
 
+from collections import abc
+import typing as ty
+
 from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import types
 from nova_lifecycle.api import routing
 from nova_lifecycle import exceptions
 from nova_lifecycle.policies import trash as policies
@@ -11,6 +15,8 @@ from nova_lifecycle.trash import purging
 from nova_lifecycle.trash import restoring
 
 ONLY_TRASHED = 'lifecycle:only_trashed'
+
+T = ty.TypeVar('T')
 
 
 def show(request: routing.ServerRequest) -> bool:
@@ -24,8 +30,20 @@ def show(request: routing.ServerRequest) -> bool:
     return False
 
 
+def _deciding_twice(
+    action: abc.Callable[[types.Context, types.Instance], T],
+    request: routing.ServerRequest,
+) -> T:
+    """Decide again if the server changed, as when a task has just ended."""
+    try:
+        return action(request.context, request.instance)
+    except exceptions.ServerChanged:
+        request.instance.refresh()
+        return action(request.context, request.instance)
+
+
 def delete(request: routing.ServerRequest) -> bool:
-    return entering.delete(request.context, request.instance)
+    return _deciding_twice(entering.delete, request)
 
 
 def final_delete(request: routing.ServerRequest) -> bool:
@@ -40,15 +58,12 @@ def restore(request: routing.ServerRequest) -> bool:
 
 
 def force_delete(request: routing.ServerRequest) -> bool:
-    if entry.is_trashed(request.instance):
-        purging.force_delete(request.context, request.instance)
-        return True
     options = (request.body or {}).get('forceDelete')
-    if isinstance(options, dict) and options.get(ONLY_TRASHED):
-        raise exceptions.Conflict(
-            f'Server {request.instance.uuid} is not in the trash, so it was '
-            f'not purged. It may have just been restored.')
-    return False
+    only_trashed = isinstance(options, dict) and options.get(ONLY_TRASHED)
+    if not (only_trashed or entry.is_trashed_or_entering(request.instance)):
+        return False
+    _deciding_twice(purging.force_delete, request)
+    return True
 
 
 def change_volumes(request: routing.ServerRequest) -> bool:

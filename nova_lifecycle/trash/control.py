@@ -75,8 +75,11 @@ def update(
             f'ten years from now. To purge the server now, use the '
             f'forceDelete action; to keep it without end, set held.')
     record = idle_entry(instance, 'changed')
+    # With no deadline at all, Nova's own task would purge it at once.
+    fresh = clock.after(max(conf.CONF.reclaim_instance_interval,
+                            conf.CONF.lifecycle.trash_restore_grace))
     record = record.with_deadline(
-        purge_at or record.deadline.purge_at,
+        purge_at or record.deadline.purge_at or fresh,
         record.deadline.held if held is None else held)
     servers.swap(context, instance, record.keys,
                  deleted_at=record.deleted_at_column)

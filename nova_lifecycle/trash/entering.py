@@ -41,8 +41,7 @@ def _refuse_if_trashed(instance: types.Instance) -> None:
         raise exceptions.Conflict(
             f'Server {instance.uuid} is being restored. Delete it once that '
             f'has finished.')
-    if (entry.is_trashed(instance) or
-            instance.task_state == task_states.SOFT_DELETING):
+    if entry.is_trashed_or_entering(instance):
         raise exceptions.NotFound(
             f'Server {instance.uuid} is already deleted. To purge it from the '
             f'trash now, use the forceDelete action.')

@@ -154,16 +154,25 @@ def _record_failure(
 
 
 def force_delete(context: types.Context, instance: types.Instance) -> None:
-    """Answer a user's forceDelete of a trashed server."""
+    """Answer a user's forceDelete of a server in or on its way to the trash.
+
+    Nova would leave the latter in the task state ``deleting``, with no cast.
+    """
+    if not entry.is_trashed_or_entering(instance):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is not in the trash, so it was not '
+            f'purged. It may have just been restored.')
     deletion.check_lock(context, instance)
     if control.read(instance).deadline.held:
         raise exceptions.Conflict(
             f'Server {instance.uuid} is held in the trash. An administrator '
             f'has to release the hold before it can be purged.')
-    if instance.task_state != task_states.DELETING:
+    if instance.task_state not in (
+            task_states.DELETING, task_states.SOFT_DELETING):
         control.refuse_if_busy(instance, 'purged')
     servers.swap(
-        context, instance, {entry.PURGE_ERROR: None}, **_claim_values())
+        context, instance, {entry.PURGE_ERROR: None},
+        vm_state=vm_states.SOFT_DELETED, **_claim_values())
     deletion.record_force_delete(context, instance)
     if hosts.can_reach(context, instance):
         deletion.cast_terminate(context, instance)

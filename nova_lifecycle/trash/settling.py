@@ -6,6 +6,7 @@ import contextlib
 
 from nova.compute import task_states
 from nova.compute import vm_states
+from nova import exception
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import deletion
@@ -50,6 +51,8 @@ def soft_delete_on_host(
             return
         try:
             nova_soft_delete(context, instance)
+        except exception.UnexpectedTaskStateError:
+            LOG.debug('The soft delete was overtaken', instance=instance)
         except Exception:
             # The delete stands. Each pass tries to power the guest off.
             LOG.exception('Could not power off for the trash',

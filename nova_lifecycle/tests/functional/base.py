@@ -214,7 +214,7 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
         if self.PLUGIN:
             self.lifecycle.run_workers(raise_on_error=True)
         for host, compute in self.computes.items():
-            if not compute.manager._shutdown_in_progress.is_set():
+            if compute.rpcserver._started:
                 context = nova_context.get_admin_context()
                 nova_context.set_target_cell(
                     context, self.host_mappings[host].cell_mapping)

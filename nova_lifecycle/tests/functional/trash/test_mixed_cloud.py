@@ -2,6 +2,7 @@
 """Installing, upgrading and removing the plugin never shortens a promise."""
 
 import contextlib
+import datetime
 
 from nova_lifecycle import clock
 from nova_lifecycle.tests.functional import base
@@ -78,3 +79,37 @@ class MixedCloudTest(trash_base.TrashTestCase):
             self.trash(server)
         self.run_workers()
         self.assert_trashed(server)
+
+    def test_a_hold_outlives_its_keys(self):
+        server = self.trash(self.boot())
+        self.put(server, held=True)
+        instance = self.instance(server)
+        instance.system_metadata = {
+            key: value for key, value in instance.system_metadata.items()
+            if not key.startswith('lifecycle_')}
+        instance.save()
+        self.expire()
+        self.put(server, held=False)
+        self.stock_reclaim()
+        self.assert_trashed(server)
+        self.expire()
+        self.assert_purged(server)
+
+    def test_the_stored_form_of_an_entry(self):
+        """Later releases have to read this, so it is spelt out."""
+        server = self.boot()
+        instance = self.instance(server)
+        instance.vm_state = 'soft-delete'
+        instance.deleted_at = datetime.datetime(2100, 1, 2, 3, 4, 5)
+        instance.system_metadata.update(
+            lifecycle_trash_deleted_at='2020-01-01T00:00:00Z',
+            lifecycle_trash_deleted_by='someone',
+            lifecycle_trash_purge_at='2100-01-02T03:04:05Z',
+            lifecycle_trash_previous_state='stopped')
+        instance.save()
+        entry = self.entry(server)
+        self.assertEqual(
+            ('2020-01-01T00:00:00Z', 'someone', '2100-01-02T03:04:05Z',
+             'SHUTOFF'),
+            (entry['deleted_at'], entry['deleted_by'], entry['purge_at'],
+             entry['previous_status']))

@@ -99,8 +99,33 @@ class RacesTest(trash_base.TrashTestCase):
     def test_two_deletes(self):
         server = self.boot()
         with self.before_the_write(lambda: self.trash(server)):
-            self.delete(server, status=409)
+            self.delete(server, status=404)
         self.assert_trashed(server)
+
+    def test_a_task_that_ends_meanwhile_does_not_refuse_a_delete(self):
+        server = self.boot()
+        with self.before_the_write(
+            lambda: self.bring_to(server, 'os-stop', 'SHUTOFF'),
+        ):
+            self.trash(server)
+        self.restore(server, 'SHUTOFF')
+
+    def test_force_delete_right_after_delete(self):
+        waiting, finishing = self.boot(), self.boot()
+        with self.lost_cast('soft_delete_instance'):
+            self.delete(waiting)
+            self.act(waiting, 'forceDelete', status=202)
+            self.wait_gone(waiting)
+            self.delete(finishing)
+        with self.before_the_write(self.run_workers):
+            self.act(finishing, 'forceDelete', status=202)
+        self.wait_gone(finishing)
+
+    def test_a_restore_beats_a_force_delete(self):
+        server = self.trash(self.boot())
+        with self.before_the_write(lambda: self.restore(server)):
+            self.act(server, 'forceDelete', status=409)
+        self.assert_disk_whole(server)
 
     def test_two_restores_cannot_split_an_affinity_group(self):
         hints = self.server_group('affinity')

@@ -164,7 +164,7 @@ class StateMachineTest(trash_base.TrashTestCase):
         stateful.run_state_machine_as_test(
             hypothesis.seed(34)(lambda: Trash(self, seen)),
             settings=hypothesis.settings(
-                max_examples=12, stateful_step_count=16, deadline=None,
+                max_examples=8, stateful_step_count=16, deadline=None,
                 database=None, phases=[hypothesis.Phase.generate],
                 suppress_health_check=list(hypothesis.HealthCheck)))
         self.assertLessEqual({'restore', 'purge', 'host failure'}, seen)

@@ -3,6 +3,7 @@
 
 import contextlib
 import threading
+import time
 
 from nova import exception
 
@@ -155,7 +156,8 @@ class EvacuationTestCase(base.LifecycleTestCase):
         def reached():
             self.run_workers()
             shown = self.job(job)
-            return shown if condition(shown) else None
+            # A pass is dear, and the hosts need the processor.
+            return shown if condition(shown) else time.sleep(0.1)
         return self.until(reached, f'job {job["id"]} to get on')
 
     def settle(self, job, status='done'):

@@ -1,0 +1,177 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Destinations that fail or die, and sources that come back."""
+
+from unittest import mock
+
+from nova.compute import rpcapi as compute_rpcapi
+from nova import exception
+
+from nova_lifecycle.tests.functional.evacuation import base
+
+
+class DestinationTest(base.EvacuationTestCase):
+
+    def setUp(self):
+        super().setUp()
+        # host2 is the scheduler's first choice.
+        self.fill('host3')
+
+    def test_retries_back_off_and_end(self):
+        self.flags(evacuation_max_attempts=4, group='lifecycle')
+        server = self.boot_stopped()
+        self.fail_host('host1')
+        self.advance(0)
+        tries = self.fail_spawns()
+        job = self.empty(status='waiting')
+        self.assertEqual(['host2', 'host3'], tries)
+        self.assertIn('next try', self.entry(job, server)['reason'])
+        for seconds, count in ((14, 2), (1, 3), (29, 3)):
+            self.advance(seconds)
+            self.settle(job, 'waiting')
+            self.assertEqual(count, len(tries))
+        self.advance(1)
+        entry = self.entry(self.settle(job, 'incomplete'), server)
+        self.assertEqual(
+            ('failed', 4), (entry['status'], entry['failed_attempts']))
+        self.assertIn('The hypervisor is broken', entry['reason'])
+        self.assert_untouched(server, 'SHUTOFF')
+
+        self.fail_spawns(lambda host, earlier: False)
+        self.empty()
+        self.assert_moved(server, 'SHUTOFF')
+        self.assertEqual(['host1'], self.boots(server))
+
+    def test_retry_waits_for_the_failed_host_to_finish_writing(self):
+        server = self.boot()
+        self.fail_host('host1')
+        self.fail_spawns(lambda host, earlier: host == 'host2')
+        gate = self.gate()
+        manager = self.computes['host2'].manager
+        with mock.patch.object(
+            manager, '_notify_instance_rebuild_error',
+            side_effect=lambda *args: gate(),
+        ):
+            job = self.run_until(self.start_job(), lambda job: gate.arrivals)
+            self.run_workers()
+        self.assertEqual(['failed'], self.migrations(server))
+        gate.open()
+        self.settle(job)
+        self.assertEqual('host3', self.assert_moved(server))
+
+    def test_destination_that_dies_while_spawning_is_followed_by_another(self):
+        server = self.boot()
+        self.fail_host('host1')
+        gate = self.hold_spawns('host2')
+        job = self.run_until(self.start_job(), lambda job: gate.arrivals)
+
+        with mock.patch(
+            'nova.servicegroup.api.API.service_is_up',
+            lambda api, service: service['host'] == 'host3',
+        ):
+            self.run_workers()
+        entry = self.entry(self.job(job), server)
+        self.assertEqual('moving', entry['status'])
+        self.assertIn('Fence it', entry['reason'])
+
+        self.force_down('host2')
+        self.settle(job)
+        # It was not quite dead, and goes on with its spawn.
+        gate.open()
+        self.until(lambda: self.migrations(server) == ['failed', 'done'])
+        self.until(lambda: self.events('compute.exception'))
+        self.assertEqual('host3', self.assert_moved(server))
+
+    def test_destination_that_restarts_mid_move_gives_the_server_up(self):
+        server = self.boot()
+        self.fail_host('host1')
+        with mock.patch.object(self.computes['host2'].manager.rt,
+                               'finish_evacuation') as finish:
+            job = self.run_until(self.start_job(), lambda job: finish.called)
+        self.assertEqual(['host2'], self.running_on(server))
+        self.restart_host('host2')
+        self.settle(job)
+        self.assertEqual('host3', self.assert_moved(server))
+
+    def test_cast_that_comes_after_it_was_given_up_is_dropped(self):
+        server = self.boot()
+        self.fail_host('host1')
+        with self.lost_cast('rebuild_instance') as cast:
+            job = self.run_until(self.start_job(), lambda job: cast.called)
+        self.advance(120)
+        self.settle(job)
+        manager = self.computes['host2'].manager
+        with mock.patch.object(
+            compute_rpcapi.messaging.rpc.client._CallContext, 'cast',
+            lambda call, context, method, **args:
+                manager.rebuild_instance(context, **args),
+        ):
+            compute_rpcapi.ComputeAPI().rebuild_instance(
+                *cast.call_args.args, **cast.call_args.kwargs)
+        self.assertEqual('host3', self.assert_moved(server))
+        self.assertEqual(['error', 'done'], self.migrations(server))
+
+    def test_server_waits_untouched_while_a_service_is_away(self):
+        server = self.boot()
+        self.fail_host('host1')
+        with self.failing(
+            'nova.scheduler.client.query.SchedulerQueryClient.'
+            'select_destinations', exception.NovaException('No scheduler'),
+        ):
+            job = self.empty(status='waiting')
+        self.assertIn('No scheduler', self.entry(job, server)['reason'])
+        self.assert_untouched(server)
+        self.settle(job)
+        self.assert_moved(server)
+
+
+class SourceReturnsTest(base.EvacuationTestCase):
+
+    def setUp(self):
+        super().setUp()
+        self.flags(evacuation_moves_per_job=1, group='lifecycle')
+        self.first, self.second = self.boot(), self.boot()
+
+    def assert_only_the_first_moves(self, job, gate, words):
+        self.run_workers()
+        gate.open()
+        job = self.settle(job, 'incomplete')
+        self.assertEqual(['moved', 'skipped'], self.statuses(job))
+        self.assertIn(words, job['reason'])
+        self.run_workers()
+        self.assert_moved(self.first)
+        self.assert_untouched(self.second)
+
+    def test_flag_is_lifted_from_a_host_whose_guests_never_stopped(self):
+        self.force_down('host1')
+        gate = self.hold_spawns()
+        job = self.run_until(self.start_job(), lambda job: gate.arrivals)
+        self.force_down('host1', False)
+        self.assert_only_the_first_moves(job, gate, 'no longer forced down')
+        self.assertEqual(['host1'], self.running_on(self.second))
+
+    def test_host_starts_while_it_is_still_forced_down(self):
+        self.fail_host('host1')
+        gate = self.hold_spawns()
+        job = self.run_until(self.start_job(), lambda job: gate.arrivals)
+        self.restart_host('host1')
+        self.assert_only_the_first_moves(job, gate, 'has started again')
+
+        self.fail_host('host1')
+        self.empty()
+        self.assert_moved(self.second)
+
+    def test_host_returns_between_the_claim_and_the_cast(self):
+        self.force_down('host1')
+        job = self.start_job()
+        with mock.patch(
+            'nova.compute.utils.notify_about_instance_action',
+            side_effect=lambda *args, **kwargs: self.force_down(
+                'host1', False),
+        ):
+            self.run_workers()
+        self.settle(job, 'incomplete')
+        self.assertEqual(['error'], self.migrations(self.first))
+        self.restart_host('host1')
+        for server in (self.first, self.second):
+            self.assert_untouched(server)
+            self.assertEqual(['host1'], self.running_on(server))

@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The rules, over every combination of what they look at."""
+
+import itertools
+import types
+from unittest import mock
+
+from nova.compute import power_state
+from nova.objects import fields
+import testtools
+
+from nova_lifecycle.adapters import evacuation_guests
+from nova_lifecycle.adapters import evacuation_moves as moves
+from nova_lifecycle.adapters import evacuation_servers
+from nova_lifecycle.adapters import hosts
+from nova_lifecycle.evacuation import rules
+
+
+def instances():
+    for vm_state, task_state, power in itertools.product(
+        fields.InstanceState.ALL, (None, *fields.InstanceTaskState.ALL),
+        power_state.STATE_MAP,
+    ):
+        yield types.SimpleNamespace(
+            vm_state=vm_state, task_state=task_state, power_state=power,
+            host='dead', launched_at=True, terminated_at=None)
+
+
+class RulesTest(testtools.TestCase):
+
+    def test_only_a_server_that_was_running_is_booted(self):
+        for instance in instances():
+            self.assertNotEqual('active', rules.arrival_state(instance, True))
+            if rules.arrival_state(instance, False) == 'active':
+                self.assertIn(
+                    instance.vm_state, ('active', 'error', 'resized'))
+                self.assertTrue(instance.vm_state == 'active' or
+                                instance.power_state == power_state.RUNNING)
+
+    def test_every_server_that_stays_has_a_reason(self):
+        migration = evacuation_servers.Unfinished(
+            1, 'resize', 'migrating', 'dead', None)
+        for instance, unfinished in itertools.product(
+                instances(), (None, migration)):
+            verdict = rules.judge_server(
+                evacuation_servers.Server(instance, [], None, unfinished))
+            self.assertEqual(
+                verdict.action.name in ('SKIP', 'FORGET', 'WAIT'),
+                bool(verdict.reason), instance)
+
+    def test_begun_move_is_given_up_only_for_a_fenced_destination(self):
+        for host, state, overdue in itertools.product(
+            ('dead', 'new'), hosts.HostState, (False, True),
+        ):
+            outcome = rules.judge_move(
+                moves.Progress(host, None, moves.BEGUN, 'new'), 'dead', state,
+                overdue)
+            self.assertEqual(state is not hosts.HostState.FENCED,
+                             outcome is rules.Outcome.UNDER_WAY)
+
+    def test_failed_move_never_changes_whether_a_server_is_in_the_trash(self):
+        for before, now, expected in (
+            ('soft-delete', 'error', 'soft-delete'),
+            ('soft-delete', 'stopped', 'stopped'),
+            ('active', 'soft-delete', 'soft-delete'),
+            ('stopped', 'error', 'stopped'),
+        ):
+            for host_is_back in (False, True):
+                self.assertEqual(expected, rules.state_to_put_back(
+                    before, now, host_is_back))
+
+    def test_delay_doubles_up_to_an_hour(self):
+        self.assertEqual(
+            [0, 15, 30, 60, 3600],
+            [rules.retry_delay(count, 15) for count in (1, 2, 3, 4, 10**6)])
+
+    def test_brake(self):
+        self.assertEqual(
+            [False, False, True, False, True, False],
+            [bool(rules.brake(*case)) for case in (
+                (1, 3, 34), (1, 2, 0), (2, 3, 34), (34, 100, 34),
+                (35, 100, 34), (3, 3, 100))])
+
+
+class BlockStorageTest(testtools.TestCase):
+
+    @mock.patch.object(evacuation_guests, 'conf')
+    @mock.patch.object(
+        evacuation_servers, 'own_disks', return_value=['root', 'ephemeral'])
+    def test_rbd_host_must_see_each_image(self, _own_disks, conf):
+        conf.CONF.libvirt.images_type = 'rbd'
+        manager = mock.Mock()
+        for images, expected in (
+            ((), False), (('disk',), False), (('disk', 'disk.eph0'), True),
+        ):
+            manager.driver.image_backend.by_name.side_effect = (
+                lambda instance, name, images=images: mock.Mock(
+                    exists=lambda: name in images))
+            self.assertEqual(expected, evacuation_guests.sees_disks(
+                manager, mock.sentinel.instance))

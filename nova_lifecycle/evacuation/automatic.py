@@ -5,6 +5,7 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters import cells
 from nova_lifecycle.adapters import evacuation_hosts
+from nova_lifecycle.adapters import evacuation_servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle.db import evacuations as store
@@ -12,6 +13,7 @@ from nova_lifecycle.evacuation import jobs
 from nova_lifecycle.evacuation import rules
 from nova_lifecycle import exceptions
 from nova_lifecycle.notifications import evacuation as notifications
+from nova_lifecycle.objects import evacuation as records
 
 LOG = logging.getLogger(__name__)
 
@@ -40,10 +42,13 @@ def look(context: types.Context) -> None:
         for name in sorted(loaded & fenced) if options.evacuation_automatic}
     if over := [
         name for name, outage in outages.items()
-        if outage.cell_id in surveys and
-        name not in (needy if outage.held_because else fenced)
+        if outage.cell_id in surveys and (
+            name not in (needy if outage.held_because else fenced) or
+            (name in needy and not outage.held_because and
+             _has_been_back(context, name)))
     ]:
         store.forget_outages(context, over)
+        outages = {name: outages[name] for name in outages.keys() - over}
     held_because = rules.brake(
         sum(not host.up for host in hosts), len(hosts),
         options.evacuation_automatic_max_down_percent)
@@ -56,6 +61,19 @@ def look(context: types.Context) -> None:
         elif store.hold(context, store.Outage(name, cell_id, held_because)):
             LOG.error('Host %s is not being evacuated: %s', name, held_because)
             notifications.about_brake(context, name, held_because)
+
+
+def _has_been_back(context: types.Context, host: str) -> bool:
+    """A host that was up between two looks shows it by its new servers."""
+    for job, moves in jobs.with_moves(
+        context, store.page(context, {'host': host}, 1),
+    ):
+        cell, _host = evacuation_hosts.find(context, host)
+        return job.status not in records.ACTIVE and bool(
+            set(evacuation_servers.ids_on(cell, host)).difference(
+                move.server_id for move in moves
+                if move.status != records.MOVED))
+    return False
 
 
 def _start(context: types.Context, host: str) -> None:

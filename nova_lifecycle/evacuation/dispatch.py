@@ -30,6 +30,10 @@ from nova_lifecycle.trash import settling
 
 LOG = logging.getLogger(__name__)
 
+#: A pass ends after this many units have had to wait for a busy host. The
+#: moves that end meanwhile are then replaced without delay.
+MAX_HELD_UP = 8
+
 
 @dataclasses.dataclass
 class Memory:
@@ -78,7 +82,8 @@ class Dispatch:
         self._stopping = stopping
         self._claims = {journal.job.id: _Claims(cell, journal, memory)
                         for journal, memory in jobs}
-        self._refused: set[abc.Hashable] = set()
+        self._refused: dict[abc.Hashable, planner.Refusal] = {}
+        self._held_up = 0
         self._sent: list[futures.Future[None]] = []
         self.plan = planner.Planner(
             options.evacuation_moves_per_job,
@@ -100,10 +105,13 @@ class Dispatch:
         # One thread: the next claim overlaps this launch, and order is kept.
         with futures.ThreadPoolExecutor(1) as launcher:
             for unit in placing.units(queued):
-                if self._stopping.is_set():
+                claims = self._claims[unit[0].job_id]
+                busy = self.plan.busy()
+                if (self._stopping.is_set() or self._held_up >= MAX_HELD_UP or
+                        (busy and busy >= claims.usable_hosts)):
                     break
                 if self.plan.admits(unit[0].job_id, _tier(unit[0])):
-                    self._try(self._claims[unit[0].job_id], unit, launcher)
+                    self._try(claims, unit, launcher)
         for sent in self._sent:
             sent.result()
 
@@ -123,7 +131,10 @@ class Dispatch:
         try:
             tickets = [
                 ticket for move in unit if (ticket := _ready(claims, move))]
-            outcome = claims.place(self.plan, tickets)
+            known = tickets and self._refused.get(claims.likeness(tickets[0]))
+            outcome: abc.Mapping[str, str | planner.Refusal] = (
+                {tickets[0].move.server_id: known} if known
+                else claims.place(self.plan, tickets))
         except leases.LeaseLost:
             for ticket in tickets:
                 if ticket.selection is not None:
@@ -163,9 +174,12 @@ class Dispatch:
             return
         if outcome is planner.Refusal.NO_ROOM:
             journal.wait(move, claims.why_no_room(ticket, unit_size))
-        if likeness := claims.likeness(ticket):
+        elif not ticket.request.group:
+            self._held_up += 1
+        likeness = claims.likeness(ticket)
+        if likeness and isinstance(outcome, planner.Refusal):
             claims.memory.asked[move.server_id] = likeness
-            self._refused.add(likeness)
+            self._refused[likeness] = outcome
 
     def _send(self, journal: journals.Journal, ticket: placing.Ticket) -> None:
         with following.apart(ticket.move):
@@ -183,7 +197,7 @@ def _tier(move: records.Move) -> planner.Tier:
 def _ready(claims: _Claims, move: records.Move) -> placing.Ticket | None:
     """Take the steps that come before a move, or note why there is none."""
     journal, context = claims.journal, claims.context
-    for _step in range(2):
+    for _step in range(3):
         server = evacuation_servers.inspect(context, move.server_id)
         if server is None or server.instance.host != journal.job.host:
             note_departure(journal, move, server and server.instance.host)

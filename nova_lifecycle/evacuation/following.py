@@ -104,6 +104,11 @@ def _step(
     late = clock.now() - (move.launched_at or job.created_at) >= (
         datetime.timedelta(
             seconds=conf.CONF.lifecycle.evacuation_start_timeout))
+    if (late and now.status == moves.BEGUN and
+            destination is hosts.HostState.UP and
+            _is_working(journal, move) is False):
+        # As far as this move goes, the host has died.
+        destination = hosts.HostState.FENCED
     outcome = rules.judge_move(
         now, job.host, destination, late or called_off or not launched)
     if outcome is rules.Outcome.ARRIVED:
@@ -123,14 +128,23 @@ def _step(
         ):
             unbegun = now.status == moves.ACCEPTED
             _fail(journal, move, launch_error or (
-                None if unbegun and (called_off or not launched) else
+                None if unbegun and (
+                    called_off or not launched or not now.task_state) else
                 'it did not begin the move in time'
-                if destination is hosts.HostState.UP else 'it went down'))
+                if destination is hosts.HostState.UP
+                else 'it went down or was restarted'))
     elif now.status is None or (now.status == moves.REVOKED and not launched):
         _fail(journal, move, launch_error)
     elif not _still_busy(journal, move, now, destination):
         _fail(journal, move, launch_error or moves.last_fault(
             context, move.server_id, move.launched_at) or 'it gave no reason')
+
+
+def _is_working(journal: journals.Journal, move: records.Move) -> bool | None:
+    if not move.destination or not move.migration_id:
+        return False
+    return evacuation_hosts.is_working_on(
+        journal.context, move.destination, move.migration_id)
 
 
 def _still_busy(
@@ -140,13 +154,10 @@ def _still_busy(
     destination: hosts.HostState,
 ) -> bool:
     """Nova marks a move failed first, and writes to the server after that."""
-    if (destination is hosts.HostState.FENCED or
-            not move.destination or not move.migration_id):
+    if destination is hosts.HostState.FENCED:
         return False
-    answer = None
-    if destination is hosts.HostState.UP:
-        answer = evacuation_hosts.is_working_on(
-            journal.context, move.destination, move.migration_id)
+    answer = (_is_working(journal, move)
+              if destination is hosts.HostState.UP else None)
     if answer is None:
         return now.status == moves.FAILED and now.task_state is not None
     return answer
@@ -180,8 +191,8 @@ def undo(journal: journals.Journal, move: records.Move) -> None:
     context = journal.context
     journal.hold_lease()
     server = evacuation_servers.inspect(context, move.server_id)
-    if server is None or server.instance.host != journal.job.host or (
-            server.migration and server.migration.kind == 'evacuation'):
+    if (server is None or server.instance.host != journal.job.host or
+            rules.is_moving(server)):
         # Deleted, or someone else has moved it or is moving it.
         return
     instance = server.instance
@@ -212,7 +223,8 @@ def _fail(
     cause = 'The move was interrupted.'
     if error is not None:
         failures += 1
-        cause = f'The move to {move.destination} failed: {gist(error)}.'
+        cause = (f'The move to {move.destination or "another host"} failed: '
+                 f'{gist(error)}.')
         values = {
             'failed_on': [*move.failed_on, move.destination or job.host],
             'last_error': cause,
@@ -237,7 +249,7 @@ def drop_claim(journal: journals.Journal, move: records.Move) -> None:
     """Give back any room that is held for a server that was not sent."""
     journal.hold_lease()
     server = evacuation_servers.inspect(journal.context, move.server_id)
-    if server is None or server.migration is None:
+    if server is None or not rules.is_moving(server):
         scheduler.release_all_but(
             journal.context, move.server_id, server and server.instance.host)
     journal.note(move, phase=None)

@@ -33,7 +33,7 @@ class _Arrival:
 
 _this_thread = threading.local()
 # The managers' ids and migration ids of the evacuations being received.
-_receiving: set[tuple[int, int]] = set()
+_receiving: list[tuple[int, int]] = []
 
 
 def find_disks(
@@ -64,25 +64,45 @@ def receive(
 ) -> None:
     """Do an evacuation, unless it was taken back while its cast was queued."""
     context = context.elevated()
-    if migration is None or not moves.swap_status(
-        context, migration.id, moves.ACCEPTED, moves.BEGUN,
-        dest_compute=manager.host,
-    ):
-        LOG.warning('Dropped an evacuation that was called off, or has been '
-                    'begun already', instance=instance)
-        return
-    key = (id(manager), migration.id)
-    _receiving.add(key)
-    _this_thread.arrival = _Arrival(context, migration.id)
+    key = (id(manager), migration.id if migration else 0)
+    _receiving.append(key)
+    try:
+        if migration and moves.swap_status(
+            context, migration.id, moves.ACCEPTED, moves.BEGUN,
+            dest_compute=manager.host,
+        ):
+            _rebuild(_Arrival(context, migration.id), rebuild)
+        else:
+            LOG.warning('Dropped an evacuation that was called off, or has '
+                        'been begun already', instance=instance)
+    finally:
+        _receiving.remove(key)
+
+
+def _rebuild(arrival: _Arrival, rebuild: abc.Callable[[], object]) -> None:
+    _this_thread.arrival = arrival
     try:
         rebuild()
     except Exception:
         # Nova's first and last steps leave the record as it is if they fail.
-        moves.swap_status(context, migration.id, moves.BEGUN, moves.FAILED)
+        moves.swap_status(
+            arrival.context, arrival.migration_id, moves.BEGUN, moves.FAILED)
         raise
     finally:
         _this_thread.arrival = None
-        _receiving.discard(key)
+
+
+def has_left(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+) -> bool:
+    """Spot a cast that has waited in this host's queue while it was dead."""
+    left = guests.was_evacuated(context.elevated(), manager.host, instance)
+    if left:
+        LOG.warning('Dropped a request for a server that has been evacuated',
+                    instance=instance)
+    return left
 
 
 def _arrival() -> _Arrival | None:

@@ -67,6 +67,11 @@ class Placer(abc.ABC):
     def _hosts(self) -> list[evacuation_hosts.Host]:
         return evacuation_hosts.in_cell(self.context)
 
+    @functools.cached_property
+    def usable_hosts(self) -> Hosts:
+        return frozenset(
+            host.name for host in self._hosts if host.up and not host.disabled)
+
     def ticket(
         self, move: records.Move, server: evacuation_servers.Server,
     ) -> Ticket:
@@ -100,6 +105,10 @@ class Placer(abc.ABC):
         """Return a key that servers share if they fit in the same places."""
         request = ticket.request
         if request.group or ticket.move.failed_on:
+            return None
+        yes, _no = self._finder.witnesses(ticket.move.server_id)
+        if self._at_risk(ticket) and not yes:
+            # It may turn out that it has to stay, which is another answer.
             return None
         return request.shape, self._unfit(ticket)
 

@@ -133,9 +133,17 @@ def judge_server(server: evacuation_servers.Server) -> Verdict:
             f'{next(filter(None, ends), "another host")}. Once you have made '
             f'sure that it does not run there, use "openstack server set '
             f'--state error" on it and start another job.')
-    if migration and migration.awaits_confirmation:
+    if (migration and migration.awaits_confirmation and
+            migration.destination == instance.host):
         return Verdict(Action.CONFIRM_RESIZE)
     return Verdict(Action.MOVE)
+
+
+def is_moving(server: evacuation_servers.Server) -> bool:
+    """Whether Placement may rightly hold room for it on another host."""
+    return server.migration is not None and (
+        server.migration.kind == 'evacuation' or
+        server.instance.task_state in _TWO_HOST_TASKS)
 
 
 def unsupported(what: str) -> str:
@@ -188,7 +196,8 @@ def judge_move(
         return Outcome.UNDER_WAY if ending else Outcome.ARRIVED
     if progress.status == moves.ACCEPTED:
         # Safe whatever the destination does: it has to swap this status too.
-        waiting = destination is hosts.HostState.UP and not overdue
+        waiting = (destination is hosts.HostState.UP and not overdue and
+                   progress.task_state in task_states.rebuild_states)
         return Outcome.UNDER_WAY if waiting else Outcome.REVOKE
     if progress.status in (moves.BEGUN, moves.COMPLETED):
         # A destination that is only silent may be running the guest.

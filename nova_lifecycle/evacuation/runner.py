@@ -32,6 +32,9 @@ from nova_lifecycle.objects import evacuation as records
 
 LOG = logging.getLogger(__name__)
 
+#: A move that this many passes could not close is left to the regular poll.
+PROMPT_PASSES = 10
+
 
 class Runner:
 
@@ -42,6 +45,7 @@ class Runner:
         self._stopping = stopping
         self._leases: dict[str, leases.Lease] = {}
         self._memories: dict[str, dispatch.Memory] = {}
+        self._seen_ended: dict[str, int] = {}
         self._under_way: list[tuple[types.Context, dict[str, int | None]]] = []
 
     def run(self, context: types.Context) -> None:
@@ -71,10 +75,14 @@ class Runner:
 
     def a_move_has_ended(self) -> bool:
         """A cheap look, between passes, at whether the next is worthwhile."""
-        return any(
-            each.status not in (moves.ACCEPTED, moves.BEGUN, moves.COMPLETED)
+        self._seen_ended = {
+            server_id: self._seen_ended.get(server_id, 0) + 1
             for context, migration_ids in self._under_way
-            for each in moves.progress(context, migration_ids).values())
+            for server_id, now in moves.progress(
+                context, migration_ids).items()
+            if now.status not in (moves.ACCEPTED, moves.BEGUN)}
+        return any(count <= PROMPT_PASSES
+                   for count in self._seen_ended.values())
 
     def renew(self, context: types.Context) -> None:
         for lease in list(self._leases.values()):

@@ -29,7 +29,14 @@ class AutomaticTest(base.EvacuationTestCase):
         self.recover_host('host1')
         self.run_workers()
         self.fail_host('host1')
-        self.assertEqual(2, len(self.listing()['evacuations']))
+        job, _first = self.listing()['evacuations']
+        self.settle(job, 'incomplete')
+
+        # Back and dead again between two looks.
+        self.recover_host('host1')
+        self.boot()
+        self.fail_host('host1')
+        self.assertEqual(3, len(self.listing()['evacuations']))
 
     def test_nothing_starts_unless_asked_for_and_fenced(self):
         self.boot()

@@ -124,6 +124,20 @@ class DestinationTest(base.EvacuationTestCase):
         self.assert_moved(server)
 
 
+class OldCastTest(base.EvacuationTestCase):
+
+    def test_start_that_waited_in_the_dead_hosts_queue_is_dropped(self):
+        server = self.boot_stopped()
+        self.fail_host('host1')
+        with self.lost_cast('start_instance') as cast:
+            self.act(server, 'os-start')
+        self.empty()
+        self.recover_host('host1')
+        with mock.patch.object(self.driver('host1'), 'power_on') as power_on:
+            self.computes['host1'].manager.start_instance(*cast.call_args.args)
+        power_on.assert_not_called()
+
+
 class SourceReturnsTest(base.EvacuationTestCase):
 
     def setUp(self):

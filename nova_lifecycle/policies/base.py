@@ -17,8 +17,8 @@ def rule(
     """Define a rule that guards operations written as ``'GET /path'``."""
     return policy.DocumentedRuleDefault(
         name, check, description,
-        [dict(zip(('method', 'path'), operation.split(' ', 1), strict=True))
-         for operation in operations],
+        [{'method': method, 'path': path} for method, path in (
+            operation.split(' ', 1) for operation in operations)],
         scope_types=['project'])
 
 

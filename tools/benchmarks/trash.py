@@ -59,15 +59,15 @@ class ThroughConductor:
         return self.api if threading.current_thread() is self.thread else None
 
 
-def copy_rows(connection, table, column, template, uuids):
-    rows = connection.execute(
+def copy_rows(session, table, column, template, uuids):
+    rows = session.execute(
         sa.select(table).where(table.c[column] == template)).mappings().all()
     copies = [{**row, column: new} for new in uuids for row in rows]
     for row in copies:
         del row['id']
         if column != 'uuid' and 'uuid' in row:
             row['uuid'] = str(uuid.uuid4())
-    connection.execute(sa.insert(table), copies)
+    session.execute(sa.insert(table), copies)
 
 
 class Benchmark(trash_base.TrashTestCase):
@@ -87,14 +87,15 @@ class Benchmark(trash_base.TrashTestCase):
         """Trash one real server, and copy its rows."""
         template = self.trash(self.boot(host=host))['id']
         uuids = [str(uuid.uuid4()) for _ in range(count - 1)]
-        with db.get_engine(context=self.cell(host)).begin() as connection:
+        cell = self.cell(host)
+        with db.get_context_manager(cell).writer.using(cell) as session:
             copy_rows(
-                connection, models.Instance.__table__, 'uuid', template, uuids)
+                session, models.Instance.__table__, 'uuid', template, uuids)
             for model in SERVER_TABLES:
-                copy_rows(connection, model.__table__, 'instance_uuid',
+                copy_rows(session, model.__table__, 'instance_uuid',
                           template, uuids)
-        with api_db.get_engine().begin() as connection:
-            copy_rows(connection, api_models.InstanceMapping.__table__,
+        with api_db.context_manager.writer.using(self.ctxt) as session:
+            copy_rows(session, api_models.InstanceMapping.__table__,
                       'instance_uuid', template, uuids)
 
     @contextlib.contextmanager

@@ -54,6 +54,9 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
     def setUp(self):
         self.useFixture(fast_sqlite.FastSQLiteFixture())
         super().setUp()
+        # Nova wakes each idle thread 100 times a second, to end it quickly.
+        # Until the test ends, that only starves a busy machine.
+        self.stub_out('futurist._thread.ThreadWorker.MAX_IDLE_FOR', 0.2)
 
     def _setup_services(self):
         # A host is down only when a test says so, however far the clock moves.

@@ -77,6 +77,11 @@ class Benchmark(trash_base.TrashTestCase):
 
     results = []
 
+    def _setup_services(self):
+        # Heartbeats would be counted as part of whatever is being measured.
+        self.flags(report_interval=0)
+        super()._setup_services()
+
     def cell(self, host):
         context = nova_context.get_admin_context()
         nova_context.set_target_cell(

@@ -83,11 +83,12 @@ def cinder(port: str, config_file: str) -> None:
     volume.priv_context.init(
         root_helper=volume.utils.get_root_helper().split())
     volume.os_brick.setup(volume.CONF)
+    volume.service.Service.create(binary='cinder-scheduler').start()
+    # Last: a process sends heartbeats only for the last service to start,
+    # and Cinder makes no volume on a backend that seems to be down.
     volume.service.Service.create(
         binary='cinder-volume', service_name='nfs', host='controller@nfs',
         coordination=True).start()
-    # Second, or it would wait a minute to hear from a volume service.
-    volume.service.Service.create(binary='cinder-scheduler').start()
     _listen(application, port)
 
 

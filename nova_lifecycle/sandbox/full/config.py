@@ -60,6 +60,7 @@ class FullConfig(config.Config):
                 'resource_query_filters_file': config.packaged_file(
                     'cinder', 'resource_filters.json'),
                 'quota_volumes': 100,
+                'scheduler_driver_init_wait_time': 1,
                 'enabled_backends': 'nfs'},
             'database': self.database('cinder'),
             'nova': self.service_auth(),

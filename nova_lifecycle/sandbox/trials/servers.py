@@ -137,8 +137,8 @@ class Server:
         def there() -> Json | None:
             now = self.show()
             if now['status'] == 'ERROR':
-                raise errors.SandboxError(
-                    f'{self.name} is in ERROR: {now.get("fault")}')
+                fault = now.get('fault', {}).get('message')
+                raise errors.SandboxError(f'{self.name} is in ERROR: {fault}')
             return now if now['status'] == status and not now[TASK] else None
 
         return wait_for(f'{self.name} to be {status}', there)

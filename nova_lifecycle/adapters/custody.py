@@ -45,12 +45,23 @@ def started_since_quarantine(
     return _done_since_quarantine(context, instance, instance_actions.START)
 
 
+def _has_our_reason(instance: types.Instance) -> bool:
+    return bool(instance.system_metadata.get(_REASON_KEY) == _REASON)
+
+
 def has_our_lock(context: types.Context, instance: types.Instance) -> bool:
     # A later lock that gives no reason leaves ours in place.
     return (
-        instance.locked and
-        instance.system_metadata.get(_REASON_KEY) == _REASON and
+        instance.locked and _has_our_reason(instance) and
         not _done_since_quarantine(context, instance, instance_actions.LOCK))
+
+
+def drop_stale_reason(
+    context: types.Context, instance: types.Instance,
+) -> None:
+    """Keep another's lock from ever being taken for ours."""
+    if _has_our_reason(instance) and not has_our_lock(context, instance):
+        servers.swap(context, instance, {_REASON_KEY: None})
 
 
 def owner_lock(instance: types.Instance) -> str | None:

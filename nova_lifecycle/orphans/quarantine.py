@@ -5,6 +5,7 @@ The finding says what is to be done before it is done, so that a worker can
 finish it if the server is busy, its host is down or this process dies.
 """
 
+from collections import abc
 import typing as ty
 
 from nova.compute import task_states
@@ -26,14 +27,22 @@ _LOST_RACE = (
     exceptions.ServerChanged, exception.InstanceInvalidState,
     exception.InstanceUpdateConflict)
 
+OwnerCheck: ty.TypeAlias = abc.Callable[[cases.Case], bool]
 
-def impose(case: cases.Case) -> None:
-    before, instance = case.finding, case.instance
+
+def check(case: cases.Case) -> None:
+    instance = case.instance
     if problem := rules.why_not_quarantine(
         instance, case.host_state(), custody.needs_owner_to_boot(instance),
     ):
         raise exceptions.Conflict(
             f'Server {instance.uuid} cannot be quarantined: {problem}.')
+
+
+def impose(case: cases.Case) -> None:
+    """Quarantine a server whose owner has just been checked."""
+    check(case)
+    before, instance = case.finding, case.instance
     values: dict[str, ty.Any] = {
         'status': orphans.Status.QUARANTINED, 'pending': Pending.LOCK,
         'note': None, 'attempts': 0}
@@ -53,7 +62,7 @@ def impose(case: cases.Case) -> None:
         # What was recorded of its power state may be wrong by now.
         case.save(**{name: getattr(before, name) for name in values})
         raise
-    settle(case)
+    settle(case, still_missing=lambda case: True)
 
 
 def lift(case: cases.Case, **values: ty.Any) -> None:
@@ -63,15 +72,21 @@ def lift(case: cases.Case, **values: ty.Any) -> None:
     case.save(**{'note': None, 'attempts': 0, **values})
 
 
-def settle(case: cases.Case) -> None:
-    """Do as much of what is pending as can be done without waiting."""
+def settle(
+    case: cases.Case, still_missing: OwnerCheck = lambda case: False,
+) -> None:
+    """Do as much of what is pending as can be done without waiting.
+
+    :param still_missing: asked before a lock or a stop, which may come days
+        after it was ordered. By default, neither is done.
+    """
     if case.dry_run:
         return
     try:
-        if case.finding.pending == Pending.LOCK:
+        if case.finding.pending == Pending.LOCK and still_missing(case):
             _lock(case)
         if case.finding.pending == Pending.STOP:
-            _stop(case)
+            _stop(case, still_missing)
         if case.finding.pending == Pending.LIFT:
             _undo(case)
     except _LOST_RACE:
@@ -88,12 +103,13 @@ def _lock(case: cases.Case) -> None:
         case.record(custody.QUARANTINE_ACTION)
         custody.lock(case.context, case.instance)
     else:
+        custody.drop_stale_reason(case.context, case.instance)
         case.record(custody.QUARANTINE_ACTION)
     case.save(pending=Pending.STOP)
     case.announce('quarantined')
 
 
-def _stop(case: cases.Case) -> None:
+def _stop(case: cases.Case, still_missing: OwnerCheck) -> None:
     instance = case.instance
     if (not (rules.is_running(instance) or instance.task_state) or
             not instance.locked or
@@ -101,7 +117,7 @@ def _stop(case: cases.Case) -> None:
         case.save(pending=None, note=None, attempts=0)
     elif problem := rules.why_wait(instance, case.host_state()):
         case.note(f'Waiting for it to stop: {problem}.')
-    else:
+    elif still_missing(case):
         case.save(note=None)
         custody.stop(case.context, instance)
 
@@ -114,6 +130,8 @@ def _undo(case: cases.Case) -> None:
     if custody.has_our_lock(case.context, instance):
         case.save()
         custody.unlock(case.context, instance, case.finding.owner_lock)
+    else:
+        custody.drop_stale_reason(case.context, instance)
     note = None
     if case.finding.was_running and (
         instance.vm_state == vm_states.STOPPED or

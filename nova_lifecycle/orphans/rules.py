@@ -60,6 +60,24 @@ class Policy:
                 not finding.reachable and finding.released_at is None)
 
 
+def accounted_for(
+    reasons: abc.Mapping[ty.Any, str], known: abc.Sequence[tuple[str, ...]],
+) -> tuple[set[str], set[str]]:
+    """Return the projects, and the users, whose absence is no news.
+
+    :param reasons: what a scan has found, by project id and user id.
+    :param known: the project id, user id and reason of earlier findings.
+    """
+    blamed = {user for (_project, user), reason in reasons.items()
+              if reason == orphans.Reason.USER_DELETED}
+    # A deleted project's finding does not say whether its user was missing.
+    return (
+        {project for project, _user, reason in known
+         if reason == orphans.Reason.PROJECT_DELETED},
+        {user for _project, user, reason in known
+         if reason == orphans.Reason.USER_DELETED or user not in blamed})
+
+
 def too_many_vanished(
     vanished: int, owners: int, percent: int, floor: int,
 ) -> bool:

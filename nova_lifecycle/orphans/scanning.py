@@ -127,7 +127,7 @@ class _Scanner:
         self.report.orphans = sum(
             count for counts in by_cell.values()
             for owner, count in counts.items() if owner in reasons)
-        self._brake(everyone, known)
+        self._brake(everyone, reasons, known)
         if self._scan.dry_run:
             return
         for owner in reasons:
@@ -180,14 +180,15 @@ class _Scanner:
                 if (reason := self._directory.reason(*owner))}
 
     def _brake(
-        self, everyone: set[Owner], known: list[tuple[str, str, str]],
+        self,
+        everyone: set[Owner],
+        reasons: abc.Mapping[Owner, str],
+        known: list[tuple[str, str, str]],
     ) -> None:
         # Users and projects are judged apart: an LDAP outage takes only users.
-        accounted = {
-            Kind.USER: {user for _project, user, _reason in known},
-            Kind.PROJECT: {project for project, _user, reason in known
-                           if reason == orphans.Reason.PROJECT_DELETED},
-        }
+        accounted = dict(zip(
+            (Kind.PROJECT, Kind.USER), rules.accounted_for(reasons, known),
+            strict=True))
         options = conf.CONF.lifecycle
         excesses = []
         for kind, ids in _ids_by_kind(everyone).items():

@@ -68,12 +68,14 @@ class Pass:
         case.save(attempts=min(case.finding.attempts, rules.QUICK_TRIES) + 1)
         reviewing.follow_server(case)
         reviewing.follow_reassign(case)
+        quarantine.settle(case, self._still_missing)
         finding = case.finding
         if finding.status == orphans.Status.CLEARED:
             return
         if finding.user_id != case.instance.user_id:
             self._still_missing(case)
         elif cases.policy().quarantines(finding):
+            quarantine.check(case)
             # Asking again also tells whether anyone has been given a role.
             if (self._still_missing(case) and
                     cases.policy().quarantines(case.finding)):
@@ -116,6 +118,7 @@ def review(
           cases.held(contexts.renewed(context), server_id, wait=True) as case,
           _noting_failure(case)):
         reviewing.follow_server(case)
+        reviewing.follow_reassign(case)
         reviewing.follow_owner(case, directory)
 
 

@@ -28,7 +28,10 @@ from nova_lifecycle.sandbox import errors
 TIMEOUT = 180
 SCRIPTS = pathlib.Path(sysconfig.get_path('scripts'))
 # For nova.conf of the shared sandbox.
-OPTIONS = ('lifecycle.trash_poll_interval=2',)
+OPTIONS = (
+    'lifecycle.trash_poll_interval=2',
+    'lifecycle.orphan_grace_period=3',
+)
 
 
 def stop_with_this_process(directory):

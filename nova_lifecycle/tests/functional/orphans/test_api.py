@@ -75,7 +75,7 @@ class RequestTest(base.OrphanTestCase):
 
 class LeftoversTest(base.OrphanTestCase):
 
-    def leftovers(self, server):
+    def left_by(self, server):
         return self.call(
             'GET', f'{base.ORPHANS}/{server["id"]}')['orphan']['leftovers']
 
@@ -84,7 +84,7 @@ class LeftoversTest(base.OrphanTestCase):
             'name': 'laptop', 'public_key': base.PUBLIC_KEY}}, api=self.alice)
         path = f'{LEFTOVERS}?user_id={base.ALICE}'
         self.assertIn('exists', self.refused(409, 'GET', path))
-        found = self.leftovers(self.orphan())
+        found = self.left_by(self.orphan())
         self.assertEqual(['key_pairs'], list(found))
         self.assertEqual(
             ['laptop'], [key['name'] for key in found['key_pairs']['items']])
@@ -105,7 +105,7 @@ class LeftoversTest(base.OrphanTestCase):
             }.get(path, (404, {}))
 
         self.keystone.services = {'block-storage': cinder, 'network': neutron}
-        found = self.leftovers(self.orphan('project'))
+        found = self.left_by(self.orphan('project'))
         self.assertEqual(
             {'status': 'checked', 'truncated': False, 'items': [
                 {'id': 'v', 'size': 5, 'name': None, 'status': None}]},

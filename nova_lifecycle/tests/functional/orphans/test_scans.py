@@ -162,13 +162,13 @@ class FalseOrphanTest(base.OrphanTestCase):
 
 class ManyOwnersTest(base.OrphanTestCase):
 
-    def add_users(self, count):
+    def add_users(self, count, project_id=base.PROJECT):
         """Give each of so many users the row of a server."""
         users = [f'user{number}' for number in range(count)]
         for user_id in users:
             self.keystone.add('user', user_id)
             instance = objects.Instance(
-                self.ctxt, project_id=base.PROJECT, user_id=user_id,
+                self.ctxt, project_id=project_id, user_id=user_id,
                 vm_state='active')
             instance.create()
         return users
@@ -192,6 +192,13 @@ class ManyOwnersTest(base.OrphanTestCase):
 
         self.assertEqual(7, self.scan(accept_vanished=7)['new_orphans'])
         self.assertEqual(12, self.scan()['orphans'])
+
+    def test_findings_of_a_deleted_project_do_not_blunt_the_brake(self):
+        self.add_users(8, 'deleted')
+        users = self.add_users(8)
+        self.assertEqual(8, self.scan()['orphans'])
+        self.delete_users(users)
+        self.assertIn('8 of 8 users', self.scan('failed')['error'])
 
     def test_no_owner_is_asked_for_twice_and_no_server_loaded(self):
         users = self.add_users(12)
@@ -238,11 +245,9 @@ class CellsTest(base.OrphanTestCase):
     HOSTS = {'host1': 'cell1', 'host2': 'cell2'}
 
     def test_a_cell_that_is_down_is_named_and_keeps_its_findings(self):
-        servers = [self.boot(api=self.admin_api, host=host)
-                   for host in self.HOSTS]
-        self.keystone.add_member(base.PROJECT, 'keeper')
-        self.keystone.delete('user', 'admin')
-        self.boot()
+        self.alice.roles.append('admin')
+        servers = [self.boot(host=host) for host in self.HOSTS]
+        self.keystone.delete('user', base.ALICE)
         self.assertEqual(2, self.scan()['orphans'])
 
         cell2 = self.cell_mappings['cell2']

@@ -192,6 +192,7 @@ class PowerAndLockTest(base.OrphanTestCase):
             self.keystone.add('user', base.ALICE)
             server = self.quarantined()
             self.admin_does(server, 'lock', body=body)
+            self.order(server, 'quarantine')
             self.order(server, 'release')
             self.assert_state(server, 'found', 'ACTIVE', locked=True)
 
@@ -336,6 +337,17 @@ class OwnerIsCheckedAgainTest(base.OrphanTestCase):
         server = self.approved()
         self.keystone.add('user', base.ALICE)
         self.end_grace()
+        self.assert_state(server, None, 'ACTIVE', locked=False)
+
+    def test_before_a_stop_that_had_to_wait(self):
+        server = self.orphan()
+        self.fail_host('host1')
+        self.order(server, 'quarantine')
+        self.keystone.add('user', base.ALICE)
+        self.recover_host('host1')
+        with self.lost_cast('stop_instance') as stop:
+            self.run_workers()
+        stop.assert_not_called()
         self.assert_state(server, None, 'ACTIVE', locked=False)
 
     def test_by_a_scan(self):

@@ -31,7 +31,7 @@ def needs_owner_to_boot(instance: types.Instance) -> bool:
 def _done_since_quarantine(
     context: types.Context, instance: types.Instance, name: str,
 ) -> bool:
-    latest = {}
+    latest: dict[str, int] = {}
     for action in objects.InstanceActionList.get_by_instance_uuid(
         context, instance.uuid,
     ):

@@ -45,7 +45,7 @@ _ACTIONS: dict[str, abc.Callable[..., actions.Outcome]] = {
     'approve': actions.approve,
     'reassign': actions.reassign,
 }
-_CHOICES = {
+_CHOICES: dict[str, list[str]] = {
     'reason': list(orphans.Reason),
     'status': [status for status in orphans.Status
                if status != orphans.Status.CLEARED],

@@ -7,6 +7,8 @@ import typing as ty
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import keystone
+from nova_lifecycle.adapters import types
+from nova_lifecycle.db import orphan_scans
 from nova_lifecycle.db import orphans
 
 LOG = logging.getLogger(__name__)
@@ -16,14 +18,8 @@ Kind = keystone.Kind
 #: A page of a list costs Keystone about as much as this many look-ups.
 PAGE_COST = 50
 
-
-class Caller(ty.Protocol):
-    """Someone whom Nova has just let in, and who therefore exists."""
-
-    @property
-    def user_id(self) -> str | None: ...
-    @property
-    def project_id(self) -> str | None: ...
+#: Names someone whom Nova has just let in, and who therefore exists.
+Caller: ty.TypeAlias = types.Context | orphan_scans.Scan
 
 
 class Directory:

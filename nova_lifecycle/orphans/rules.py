@@ -10,6 +10,8 @@ from nova.compute import task_states
 from nova.compute import vm_states
 
 from nova_lifecycle.adapters import hosts
+from nova_lifecycle.adapters import owner_queries
+from nova_lifecycle.adapters import types
 from nova_lifecycle.db import orphans
 from nova_lifecycle.trash import rules as trash_rules
 
@@ -30,20 +32,7 @@ _UNSETTLED = {
 _VTPM = ('its vTPM secret belongs to its user, and nobody else could boot it '
          'again. Copy its data out while it runs, or re-create the user')
 
-
-class Server(ty.Protocol):
-    """An Instance, or those columns of its row."""
-
-    @property
-    def user_id(self) -> str: ...
-    @property
-    def vm_state(self) -> str: ...
-    @property
-    def task_state(self) -> str | None: ...
-    @property
-    def power_state(self) -> int | None: ...
-    @property
-    def locked(self) -> bool | None: ...
+Server: ty.TypeAlias = types.Instance | owner_queries.State
 
 
 @dataclasses.dataclass(frozen=True)

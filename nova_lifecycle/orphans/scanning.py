@@ -224,8 +224,8 @@ class _Scanner:
                 self._beat()
                 self._record([
                     orphans.Finding(
-                        holder.uuid, holder.name, *holder.owner,
-                        reason=reasons[holder.owner],
+                        holder.uuid, holder.name, holder.owner.project_id,
+                        holder.owner.user_id, reason=reasons[holder.owner],
                         reachable=self._directory.is_reachable(
                             holder.owner.project_id),
                         holds=holder.holds, first_seen_at=clock.now())

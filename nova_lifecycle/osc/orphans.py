@@ -206,7 +206,7 @@ class ListOrphan(base.Lister):
             headings, ({**item['holds'], **item} for item in listing.items))
 
 
-class _Leftovers(columns.FormattableColumn):  # type: ignore[type-arg]
+class _Leftovers(columns.FormattableColumn):
 
     def human_readable(self) -> str:
         found = self.machine_readable()
@@ -220,7 +220,7 @@ class _Leftovers(columns.FormattableColumn):  # type: ignore[type-arg]
         return '\n'.join(lines) or 'none'
 
 
-class _Holds(columns.FormattableColumn):  # type: ignore[type-arg]
+class _Holds(columns.FormattableColumn):
 
     def human_readable(self) -> str:
         return '\n'.join(

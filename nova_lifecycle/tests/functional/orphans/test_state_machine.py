@@ -103,7 +103,7 @@ class StateMachineTest(base.OrphanTestCase):
                 orphans.get(self.ctxt, self.server['id']))
 
     def check(self, before, after):
-        (was, old), (instance, _new) = before, after
+        (was, old), instance = before, after[0]
         story = str(self.moves)
         self.assertEqual(
             self.server['id'],

@@ -46,8 +46,8 @@ class ScanTest(base.CommandTestCase):
         self.assertIn('HTTP 403', self.run_failing(orphans.ScanOrphan))
 
     def test_no_wait_and_following_a_scan(self):
-        self.assertEqual(
-            'running', self.run_json(orphans.ScanOrphan, '--no-wait')['status'])
+        queued = self.run_json(orphans.ScanOrphan, '--no-wait')
+        self.assertEqual('running', queued['status'])
         self.reply('GET', SCANS, {'orphan_scans': []},
                    {'orphan_scans': [scan()['orphan_scan']]})
         self.reply('GET', f'{SCANS}/one', scan('done'))
@@ -120,7 +120,8 @@ class ActionTest(base.CommandTestCase):
     def test_show_tells_none_from_not_checked(self):
         self.reply('GET', f'{ORPHANS}/{IDS[0]}', {'orphan': finding(
             IDS[0], leftovers={
-                'ports': {'status': 'checked', 'items': [], 'truncated': False},
+                'ports': {'status': 'checked', 'items': [],
+                          'truncated': False},
                 'volumes': {'status': 'not_checked', 'reason': 'Away'}})})
         shown = self.run_command(orphans.ShowOrphan, IDS[0])
         self.assertRegex(shown, r'leftover_ports +\| none')

@@ -94,9 +94,27 @@ def start_mark(context: types.Context, host: str) -> str | None:
         sa.select(_TASK_LOG.c.message).filter_by(host=host, **_START_MARK))
 
 
+def lacks_plugin(error: Exception) -> bool:
+    """Whether an RPC error says that our namespace is not served."""
+    name = getattr(error, 'exc_type', None) or type(error).__name__
+    return name.startswith('UnsupportedVersion')
+
+
+def mark_start(context: types.Context, host: str) -> None:
+    if rpc.has_database():
+        _mark_start(context, host)
+        return
+    try:
+        rpc.conductor().call(context, 'mark_host_start', host=host)
+    except messaging.MessagingException as error:
+        # Without the plugin there, there is no job to stop.
+        if not lacks_plugin(error):
+            raise
+
+
 @oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
 @db.pick_context_manager_writer
-def mark_start(context: types.Context, host: str) -> None:
+def _mark_start(context: types.Context, host: str) -> None:
     context.session.execute(
         sa.delete(_TASK_LOG).filter_by(host=host, **_START_MARK))
     context.session.execute(sa.insert(_TASK_LOG).values(

@@ -15,9 +15,11 @@ from nova import exception
 from nova import objects
 from nova import service_auth
 from oslo_db import api as oslo_db_api
+import oslo_messaging as messaging
 import sqlalchemy as sa
 
 from nova_lifecycle.adapters import contexts
+from nova_lifecycle.adapters import evacuation_hosts
 from nova_lifecycle.adapters import evacuation_scheduler
 from nova_lifecycle.adapters import rows
 from nova_lifecycle.adapters import rpc
@@ -177,9 +179,20 @@ def swap_status(
     """Change a migration's status if it is ``old``, from any service."""
     if rpc.has_database():
         return _swap_status(context, migration_id, old, new, values)
-    return rpc.conductor().call(
-        context, 'swap_migration_status', migration_id=migration_id, old=old,
-        new=new, values=values)
+    try:
+        return rpc.conductor().call(
+            context, 'swap_migration_status', migration_id=migration_id,
+            old=old, new=new, values=values)
+    except messaging.MessagingException as error:
+        if not evacuation_hosts.lacks_plugin(error):
+            raise
+    # Nova's own evacuate has to work while the conductors await the plugin.
+    migration = objects.Migration.get_by_id(context, migration_id)
+    if migration.status != old:
+        return False
+    migration.update({'status': new, **values})
+    migration.save()
+    return True
 
 
 @oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)

@@ -22,7 +22,7 @@ How many servers of one job may be moving at once.
 """),
     cfg.IntOpt(
         'evacuation_moves_per_destination',
-        default=10,
+        default=16,
         min=1,
         help="""
 How many servers may be moving to one host at once, over all jobs.

@@ -7,6 +7,7 @@ import datetime
 import functools
 
 from nova.compute import task_states
+from nova.compute import vm_states
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import evacuation_hosts
@@ -202,14 +203,17 @@ def undo(journal: journals.Journal, move: records.Move) -> None:
         task_state = instance.task_state
     else:
         task_state = move.before['task_state']
-    back = journal.host_is_back() is not None
-    touched = move.migration_id is not None
+    # A host that came back while the record was open took the server for
+    # leaving: it has dropped the task, and may have removed the guest.
+    back = move.migration_id is not None and bool(journal.host_is_back())
+    guest_lost = back and (
+        instance.vm_state == vm_states.ERROR or journal.host_has_started())
     instance.drop_migration_context()
     servers.swap(context, instance, **{
         **move.before,
-        'task_state': None if back and touched else task_state,
+        'task_state': None if back else task_state,
         'vm_state': rules.state_to_put_back(
-            move.before['vm_state'], instance.vm_state, back and touched)})
+            move.before['vm_state'], instance.vm_state, guest_lost)})
 
 
 def _fail(

@@ -112,7 +112,7 @@ def create(context: types.Context, wanted: Wanted) -> Report:
 
 def wake_conductors(context: types.Context) -> None:
     try:
-        rpc.conductor(fanout=True).cast(context, 'wake_evacuations')
+        rpc.conductor(fanout=True, timeout=5).cast(context, 'wake_evacuations')
     except messaging.MessagingException as error:
         LOG.warning('The job will start at the next poll: %s', error)
 

@@ -69,13 +69,14 @@ class Journal:
 
     def host_is_back(self) -> str | None:
         """Say how the job's host has shown life; None if it is still dead."""
-        context, host = self.context, self.job.host
-        if hosts.state_of(context, host) is not hosts.HostState.FENCED:
+        state = hosts.state_of(self.context, self.job.host)
+        if state is not hosts.HostState.FENCED:
             return 'is no longer forced down'
-        if evacuation_hosts.start_mark(context, host) not in (
-                None, self.job.host_start_mark):
-            return 'has started again'
-        return None
+        return 'has started again' if self.host_has_started() else None
+
+    def host_has_started(self) -> bool:
+        mark = evacuation_hosts.start_mark(self.context, self.job.host)
+        return mark not in (None, self.job.host_start_mark)
 
     def stop(self, reason: str) -> None:
         LOG.warning('Job %s: %s', self.job.id, reason)

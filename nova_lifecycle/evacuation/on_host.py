@@ -16,7 +16,6 @@ from nova_lifecycle.adapters import evacuation_guests as guests
 from nova_lifecycle.adapters import evacuation_hosts
 from nova_lifecycle.adapters import evacuation_moves as moves
 from nova_lifecycle.adapters import hosts
-from nova_lifecycle.adapters import rpc
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle.evacuation import rules
@@ -146,12 +145,8 @@ def target_state(instance: types.Instance, asked: str | None) -> str | None:
 
 def announce_start(context: types.Context, host: str) -> None:
     """Stop the job of a host that starts while it is still forced down."""
-    if hosts.state_of(context, host) is not hosts.HostState.FENCED:
-        return
-    if rpc.has_database():
+    if hosts.state_of(context, host) is hosts.HostState.FENCED:
         evacuation_hosts.mark_start(context, host)
-    else:
-        rpc.conductor().call(context, 'mark_host_start', host=host)
 
 
 @contextlib.contextmanager

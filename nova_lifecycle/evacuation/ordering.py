@@ -52,7 +52,8 @@ def rank(entrants: abc.Sequence[Entrant]) -> list[Entrant]:
         entrants, key=lambda each: (own_tier(each), not each.running))
     # An owner's priorities only decide which of their servers takes each of
     # their places, so no project gains on another.
-    queues = collections.defaultdict(collections.deque)  # type: ignore
+    queues: dict[object, collections.deque[Entrant]] = (
+        collections.defaultdict(collections.deque))
     for entrant in sorted(places, key=lambda each: -each.own_priority):
         queues[own_tier(entrant), entrant.project_id].append(entrant)
     units: dict[str, list[Entrant]] = {}

@@ -37,7 +37,8 @@ class _Trial(placing.Placer):
     ) -> None:
         super().__init__(context, cell, job, finder)
         self._free: dict[str, dict[str, int]] = {}
-        self._answers: dict[_Question, collections.deque] = {}
+        self._answers: dict[
+            _Question, collections.deque[scheduler.Selection]] = {}
         self._refused: set[_Question] = set()
 
     def _next_answer(

@@ -205,13 +205,13 @@ def judge_move(
     return Outcome.FAILED
 
 
-def state_to_put_back(before: str, now: str, host_is_back: bool) -> str:
+def state_to_put_back(before: str, now: str, guest_lost: bool) -> str:
     """Return the vm_state of a server whose move has failed."""
     if now in KEPT or (before in KEPT and now != vm_states.ERROR):
         # Any change was its owner's: a move leaves these states alone.
         return now
-    if host_is_back and before == vm_states.ACTIVE:
-        # The host has removed the guest, and a hard reboot brings it back.
+    if guest_lost and before == vm_states.ACTIVE:
+        # It does not run, and a hard reboot brings it back.
         return vm_states.ERROR
     return before
 

@@ -105,7 +105,7 @@ class MoveTask(moves.TaskBase):
     def _get_out_of_the_way(self) -> None:
         """Undo what the conductor that took over cannot know of."""
         server_id = self.instance.uuid
-        if self._move.migration_id is not None and self._migration_id:
+        if self._move.migration_id is not None:
             return
         if self._migration_id and moves.swap_status(
             self.context, self._migration_id, moves.ACCEPTED, moves.REVOKED,

@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """The routes of jobs, and the answers of Nova's own call."""
 
+from unittest import mock
 import uuid
 
+from nova_lifecycle.adapters import evacuation_hosts
+from nova_lifecycle.adapters import rpc
 from nova_lifecycle.tests.functional import base as cloud
 from nova_lifecycle.tests.functional.evacuation import base
 
@@ -130,6 +133,17 @@ class SingleEvacuateTest(base.EvacuationTestCase):
         self.evacuate(paused, 409)
         self.evacuate(trashed, 409)
         self.assert_untouched(server)
+
+    def test_works_while_the_conductors_await_the_plugin(self):
+        server = self.boot()
+        self.fail_host('host1')
+        with mock.patch.object(
+            rpc, 'has_database', return_value=False,
+        ), mock.patch.object(rpc, 'NAMESPACE', 'not-served'):
+            self.evacuate(server)
+            self.until(lambda: self.migrations(server) == ['done'])
+            evacuation_hosts.mark_start(self.ctxt, 'host1')
+        self.wait(server, 'ACTIVE')
 
     def test_latest_version_leaves_the_server_stopped_without_a_boot(self):
         server = self.boot()

@@ -65,9 +65,9 @@ class RulesTest(testtools.TestCase):
             ('active', 'soft-delete', 'soft-delete'),
             ('stopped', 'error', 'stopped'),
         ):
-            for host_is_back in (False, True):
+            for guest_lost in (False, True):
                 self.assertEqual(expected, rules.state_to_put_back(
-                    before, now, host_is_back))
+                    before, now, guest_lost))
 
     def test_delay_doubles_up_to_an_hour(self):
         self.assertEqual(

@@ -69,6 +69,16 @@ def tear_down(
             context, instance, clean_shutdown=False, accel_uuids=accel_uuids)
 
 
+def free_devices(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+) -> None:
+    """Free PCI devices that a restart left to a server on no host."""
+    manager.rt.free_pci_device_claims_for_instance(context, instance)
+    manager.rt.free_pci_device_allocations_for_instance(context, instance)
+
+
 def columns_before_spawn(instance: types.Instance) -> dict[str, ty.Any]:
     """Return what Nova overwrites for an unshelve, and puts back after it."""
     columns = {}

@@ -58,7 +58,8 @@ def _start(request: routing.ServerRequest) -> bool:
 
 def _delete_for_good(request: routing.ServerRequest, force: bool) -> bool:
     """Delete the snapshot too, as the user: Nova cannot, being protected."""
-    if marks.SNAPSHOT not in request.instance.system_metadata:
+    if request.instance.system_metadata.keys().isdisjoint(
+            (marks.SNAPSHOT, marks.LEFTOVER)):
         return False
     delete = shelving.force_delete if force else deletion.delete_now
     delete(request.context, request.instance)

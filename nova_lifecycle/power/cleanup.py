@@ -27,8 +27,8 @@ def try_delete(context: types.Context, image_id: str | None) -> bool:
             snapshots.delete(context, image_id)
     except Exception as error:
         LOG.warning(
-            'Could not delete snapshot %s, and will try again. With no user\'s '
-            'token, that needs [lifecycle_auth]. %r', image_id, error)
+            'Could not delete snapshot %s, and will try again. A periodic '
+            'task needs [lifecycle_auth]. %r', image_id, error)
         return False
     return True
 

@@ -81,6 +81,7 @@ def settle(
         return
     records.failed(
         context, instance, mark, 'start', f'{starting.NOT_STARTED} {reason}')
+    shelving_host.free_devices(manager, context, instance)
     # Half a disk must not stay here: a later start would take it for whole.
     records.write(context, instance,
                   task_state=task_states.SHELVING_OFFLOADING, **columns)

@@ -172,8 +172,8 @@ def undo(
         except Exception:
             LOG.exception('Could not power off', instance=instance)
             reason = f'It could not be powered off. {reason}'
-    cleanup.try_delete(context, mark.snapshot)
-    _end_on_host(context, instance, mark, reason, values)
+    deleted = cleanup.try_delete(context, mark.snapshot)
+    _end_on_host(context, instance, mark, reason, values, deleted)
 
 
 def undo_without_host(
@@ -182,8 +182,10 @@ def undo_without_host(
     """Leave a server stopped on a dead host, from where it is evacuated."""
     stopped: dict[str, object] = {
         'vm_state': vm_states.STOPPED, 'power_state': power_state.SHUTDOWN}
-    _end_on_host(context, instance, mark, 'That host is down.',
-                 stopped if instance.vm_state == mark.from_state else {})
+    _end_on_host(
+        context, instance, mark, 'That host is down.',
+        stopped if instance.vm_state == mark.from_state else {},
+        snapshot_gone=not mark.snapshot)
 
 
 def _end_on_host(
@@ -192,7 +194,10 @@ def _end_on_host(
     mark: marks.Mark,
     reason: str,
     values: abc.Mapping[str, object],
+    snapshot_gone: bool,
 ) -> None:
     records.failed(
         context, instance, mark, 'offload', f'{NOT_OFFLOADED} {reason}')
-    records.write(context, instance, marks.NO_KEYS, task_state=None, **values)
+    leftover = {} if snapshot_gone else {marks.LEFTOVER: 'True'}
+    records.write(context, instance, {**marks.NO_KEYS, **leftover},
+                  task_state=None, **values)

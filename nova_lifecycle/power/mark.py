@@ -34,6 +34,9 @@ NO_KEYS: abc.Mapping[str, None] = dict.fromkeys(KEYS)
 
 #: Apart from the mark: the last stop said ``retain``.
 RETAIN = 'lifecycle_stop_retain'
+#: Apart from the mark: a worker could not delete a snapshot, but the owner's
+#: next start or delete may.
+LEFTOVER = 'lifecycle_offload_leftover'
 
 
 @dataclasses.dataclass(frozen=True)

@@ -121,5 +121,6 @@ class Recovery:
             case rules.Step.SETTLE_SPAWN:
                 landing.settle(manager, context, instance, mark, INTERRUPTED)
             case rules.Step.FORGET_HOST:
+                shelving_host.free_devices(manager, context, instance)
                 records.write(context, instance, {marks.DESTINATION: None},
                               **shelving_host.NO_HOST)

@@ -20,6 +20,7 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle.db import power as db
 from nova_lifecycle import exceptions
+from nova_lifecycle.power import cleanup
 from nova_lifecycle.power import mark as marks
 from nova_lifecycle.power import records
 from nova_lifecycle.power import rules
@@ -39,7 +40,9 @@ def start(context: types.Context, instance: types.Instance) -> bool:
     """Unshelve a server that a stop offloaded. False for any other."""
     mark = marks.read(instance)
     if mark is None or instance.vm_state not in power_queries.SHELVED_STATES:
-        marks.stage(instance, {marks.RETAIN: None})
+        if marks.LEFTOVER in instance.system_metadata:
+            cleanup.for_server(context, instance.uuid)
+        marks.stage(instance, {marks.RETAIN: None, marks.LEFTOVER: None})
         return False
     shelving.can(context, instance, 'unshelve', fatal=True)
     deletion.check_lock(context, instance)

@@ -220,4 +220,4 @@ METHOD_HOOKS: dict[str, NovaMethod] = {
     '_init_instance': _init_instance,
     '_local_cleanup_bdm_volumes': _release_volumes,
 }
-SYSTEM_METADATA_KEYS = [*marks.KEYS, marks.RETAIN]
+SYSTEM_METADATA_KEYS = [*marks.KEYS, marks.RETAIN, marks.LEFTOVER]

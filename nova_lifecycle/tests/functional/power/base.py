@@ -162,7 +162,7 @@ class PowerTestCase(PowerMixin, base.LifecycleTestCase):
         self.assertEqual(1, len(self.allocations(server)))
 
     @contextlib.contextmanager
-    def killed_at(self, owner, name, after=False):
+    def killed_at(self, owner, name, after=False, error=Killed):
         """Kill the thread that first calls a method, and wait for that."""
         method, reached = getattr(owner, name), threading.Event()
 
@@ -172,7 +172,7 @@ class PowerTestCase(PowerMixin, base.LifecycleTestCase):
             if after:
                 method(*args, **kwargs)
             reached.set()
-            raise Killed()
+            raise error()
 
         with mock.patch.object(owner, name, die):
             yield

@@ -1,0 +1,245 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Modes for ``server stop`` and ``server suspend``; stopped servers.
+
+The modes come as cliff hooks, since a second command of the same name makes
+every ``openstack`` call warn.
+"""
+
+import argparse
+import logging
+import typing as ty
+
+from cliff import hooks
+from osc_lib.cli import format_columns
+from osc_lib import exceptions
+
+from nova_lifecycle.osc import base
+from nova_lifecycle.osc import client
+from nova_lifecycle.osc import lookup
+
+LOG = logging.getLogger(__name__)
+
+OFFLOADED = 'SHELVED_OFFLOADED'
+
+_AMOUNTS = {'VCPUs': 'vcpus', 'RAM MB': 'ram_mb', 'Disk GB': 'disk_gb',
+            'Devices': 'devices'}
+
+
+class _ModeHook(hooks.CommandHook):
+    verb: str
+    action: str
+    retained_status: str
+
+    def get_parser(
+        self, parser: argparse.ArgumentParser,
+    ) -> argparse.ArgumentParser:
+        parser.add_argument(
+            '--mode',
+            choices=('auto', 'offload', 'retain'),
+            help="offload: free the server's host; it is then "
+                 'SHELVED_OFFLOADED until it is started. retain: keep its '
+                 "place. auto: the cloud's choice, which loses nothing "
+                 '(default, where the cloud runs nova-lifecycle)',
+        )
+        parser.add_argument(
+            '--accept-loss',
+            action='store_true',
+            help='With --mode offload, go on even if ephemeral disks, UEFI '
+                 'variables or memory are lost',
+        )
+        base.add_wait_options(
+            parser, f'each server is {self.retained_status} or {OFFLOADED}')
+        return parser
+
+    def get_epilog(self) -> str:
+        return ('--mode, --accept-loss, --wait and --timeout are provided by '
+                'the nova-lifecycle plugin.')
+
+    @property
+    def _manager(self) -> ty.Any:
+        return self.cmd.app.client_manager  # type: ignore[attr-defined]
+
+    def before(self, parsed_args: argparse.Namespace) -> argparse.Namespace:
+        args = parsed_args
+        if args.accept_loss and args.mode != 'offload':
+            raise exceptions.CommandError(
+                '--accept-loss needs --mode offload. No other mode loses '
+                'anything.')
+        has_modes = self._cloud_has_modes(args.mode)
+        if not has_modes and not args.wait:
+            return args
+
+        batch = base.Batch(self.verb, args.server)
+        stops: dict[str, _Stop] = {}
+
+        def send(name: str) -> None:
+            stops[name] = _Stop(
+                self._manager.lifecycle, self._find(name, args))
+            if args.wait and has_modes:
+                stops[name].note_actions()
+            self._send(stops[name].server_id, args, has_modes)
+
+        batch.each(send)
+        if args.wait:
+            batch.each(lambda name: self._wait(stops[name], args))
+        batch.finish()
+        # The client's own action runs next: leave it nothing to do.
+        args.server = []
+        return args
+
+    def after(self, parsed_args: argparse.Namespace, return_code: int) -> int:
+        return return_code
+
+    def _cloud_has_modes(self, mode: str | None) -> bool:
+        try:
+            has_modes = bool(self._manager.lifecycle.has_feature('stop_mode'))
+        except client.ApiError as error:
+            if mode is not None:
+                raise
+            LOG.info('Could not ask for nova-lifecycle: %s', error)
+            return False
+        if mode == 'offload' and not has_modes:
+            raise exceptions.CommandError(
+                f'This cloud does not run nova-lifecycle, so it cannot '
+                f'offload. Nothing was done. Leave --mode out for a plain '
+                f'{self.verb}, or use "openstack server shelve".')
+        return has_modes
+
+    def _find(self, name: str, args: argparse.Namespace) -> str:
+        server_id: str = self._manager.compute.find_server(
+            name, ignore_missing=False, details=False,
+            all_projects=getattr(args, 'all_projects', False)).id
+        return server_id
+
+    def _send(
+        self, server_id: str, args: argparse.Namespace, has_modes: bool,
+    ) -> None:
+        options: client.Json | None = None
+        if has_modes:
+            options = {'lifecycle:mode': args.mode or 'auto'}
+            if args.accept_loss:
+                options['lifecycle:accept_loss'] = True
+        self._manager.lifecycle.server_action(server_id, self.action, options)
+
+    def _wait(self, stop: '_Stop', args: argparse.Namespace) -> None:
+        base.wait_until(stop.has_ended, args.timeout,
+                        f'server {stop.server_id} to {self.verb}')
+        if stop.status == OFFLOADED:
+            return
+        failure = stop.failure()
+        outcome = f'Server {stop.server_id} is {stop.status}. {failure}'
+        if args.mode == 'offload' or stop.status != self.retained_status:
+            raise exceptions.CommandError(
+                outcome if failure else
+                f'{outcome}See "openstack server event list".')
+        if failure:
+            LOG.warning('%s', outcome)
+
+
+class _Stop:
+    """Follows one server from the request to its end."""
+
+    def __init__(self, api: client.Client, server_id: str) -> None:
+        self.server_id = server_id
+        self.status = ''
+        self._api = api
+        self._earlier: set[str] | None = None
+
+    def _actions(self) -> list[client.Json]:
+        try:
+            return list(self._api.get(
+                f'/servers/{self.server_id}/os-instance-actions',
+            )['instanceActions'])
+        except client.ApiError as error:
+            LOG.info('Could not read the action log: %s', error)
+            return []
+
+    def note_actions(self) -> None:
+        self._earlier = {action['request_id'] for action in self._actions()}
+
+    def has_ended(self) -> bool:
+        server = self._api.get(f'/servers/{self.server_id}')['server']
+        self.status = server['status']
+        # SHELVED is a step on the way.
+        return (self.status != 'SHELVED' and
+                not server.get('OS-EXT-STS:task_state'))
+
+    def failure(self) -> str:
+        """Return the reason that the cloud gave for this request, if any."""
+        if self._earlier is None:
+            return ''
+        return next((
+            action['message'] for action in self._actions()
+            if action['request_id'] not in self._earlier and
+            action['message'] not in (None, 'Error')), '')
+
+
+class StopHook(_ModeHook):
+    verb, action, retained_status = 'stop', 'os-stop', 'SHUTOFF'
+
+
+class SuspendHook(_ModeHook):
+    verb, action, retained_status = 'suspend', 'suspend', 'SUSPENDED'
+
+
+class _Report(base.Lister):
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        parser.add_argument(
+            '--project', metavar='<project>',
+            help='Only this project (name or ID)')
+        lookup.add_domain_option(parser, 'project')
+        parser.add_argument(
+            '--host', metavar='<host>', help='Only this compute host')
+        return parser
+
+    def filters(self, args: argparse.Namespace) -> dict[str, ty.Any]:
+        project_id = args.project and lookup.project_id(
+            self.app.client_manager, args.project, args.project_domain)
+        return {'project_id': project_id, 'host': args.host}
+
+
+def _formatted(item: client.Json) -> client.Json:
+    return {
+        **item,
+        'devices': format_columns.DictColumn(item['devices']),
+        'blockers': format_columns.ListColumn(item.get('blockers', [])),
+    }
+
+
+class ListStopped(_Report):
+    """List stopped servers, and what blocks their offload (admin only)"""
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        base.add_paging_options(parser)
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> base.Table:
+        listing = self.api.list_all(
+            client.path('stopped-servers'), 'servers', limit=parsed_args.limit,
+            marker=parsed_args.marker, **self.filters(parsed_args))
+        base.warn_of_missing_cells(listing)
+        return base.table({
+            'ID': 'id', 'Name': 'name', 'Project ID': 'project_id',
+            'Host': 'host', 'Idle Since': 'idle_since', **_AMOUNTS,
+            'Blockers': 'blockers'}, map(_formatted, listing.items))
+
+
+class ListStoppedUsage(_Report):
+    """Show what stopped servers hold, and offload would free (admin only)"""
+
+    def take_action(self, parsed_args: argparse.Namespace) -> base.Table:
+        reply = self.api.get(
+            client.path('stopped-usage'), **self.filters(parsed_args))
+        base.warn_of_missing_cells(client.Listing(
+            unavailable_cells=set(reply.get('unavailable_cells', ()))))
+        usage = reply['usage']
+        parts = {name: usage[name] for name in ('held', 'freeable', 'blocked')}
+        parts.update((f'blocked by {blocker}', total)
+                     for blocker, total in usage['blocked_by'].items())
+        return base.table(
+            {'Part': 'part', 'Servers': 'servers', **_AMOUNTS},
+            [_formatted({'part': name, **total})
+             for name, total in parts.items()])

@@ -17,8 +17,9 @@ from nova_lifecycle.adapters import cells
 from nova_lifecycle.adapters import power_queries
 from nova_lifecycle.adapters import teardown
 from nova_lifecycle.adapters import types
+from nova_lifecycle import conf
 
-SERVER_ATTRS = (*cells.SERVER_ATTRS, 'pci_requests')
+SERVER_ATTRS = (*cells.SERVER_ATTRS, 'pci_requests', 'trusted_certs')
 
 _ACCELERATOR_PORTS = (
     network_model.VNIC_TYPE_ACCELERATOR_DIRECT,
@@ -35,6 +36,8 @@ class Equipment:
     vtpm: bool = False
     shares: bool = False
     accelerator_port: bool = False
+    #: Its image must be signed, and a snapshot is not.
+    signed_image: bool = False
     root_on_volume: bool = False
     #: On the host: root, ephemeral and swap.
     disk_gb: int = 0
@@ -72,11 +75,20 @@ def _equipment(
         accelerator_port=any(
             vif['vnic_type'] in _ACCELERATOR_PORTS
             for vif in instance.get_network_info()),
+        signed_image=not on_volume and bool(
+            images_must_be_signed() or instance.trusted_certs),
         root_on_volume=on_volume,
         disk_gb=(
             (0 if on_volume else flavor.root_gb) + flavor.ephemeral_gb +
             math.ceil((flavor.swap or 0) / 1024)),
         volume_ids=tuple(disk.volume_id for disk in disks if disk.volume_id))
+
+
+def images_must_be_signed() -> bool:
+    options = conf.CONF.glance
+    return bool(options.verify_glance_signatures or (
+        options.enable_certificate_validation and
+        options.default_trusted_certificate_ids))
 
 
 def _has_uefi_variables(image: objects.ImageMeta) -> bool:

@@ -13,12 +13,15 @@ from nova.image import glance
 from nova.policies import shelve as shelve_policies
 
 from nova_lifecycle.adapters import contexts
+from nova_lifecycle.adapters import equipment
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
 
 #: What Nova keeps in the system_metadata of a shelved server.
 NOVA_KEYS = ('shelved_at', 'shelved_image_id', 'shelved_host')
+
+_MAX_NAME_LENGTH = 255
 
 # Glance takes in an RBD snapshot's location after it has answered.
 _SECONDS_TO_BECOME_ACTIVE = {'queued': 5, 'importing': 300}
@@ -44,7 +47,9 @@ class _SafeImages(glance.API):
         image_info: dict[str, ty.Any],
         data: ty.Any = None,
     ) -> dict[str, ty.Any]:
-        image_info.update(id=self._image_id, protected=True, os_hidden=True)
+        image_info.update(
+            id=self._image_id, name=image_info['name'][-_MAX_NAME_LENGTH:],
+            protected=True, os_hidden=True)
         if context.is_admin and context.project_id != self._project_id:
             # Nova would share it from the admin's project, and it would not
             # outlive that. The owner's start could not delete it either.
@@ -103,10 +108,6 @@ def stop(context: types.Context, instance: types.Instance) -> None:
     servers.compute_api().stop(context, instance)
 
 
-def force_delete(context: types.Context, instance: types.Instance) -> None:
-    servers.compute_api().force_delete(context, instance)
-
-
 def repeat_offload(context: types.Context, instance: types.Instance) -> None:
     """Have the host try a stalled offload again, with this user's token."""
     servers.start_action(context, instance, instance_actions.SHELVE_OFFLOAD)
@@ -124,7 +125,11 @@ def check_volumes(
 
 
 def check_snapshot(context: types.Context, image_id: str) -> None:
-    """Raise unless Glance says that it has the snapshot's data."""
+    """Raise unless Glance has the snapshot's data, and it could be booted."""
+    # The API refuses these too, but the option may be set on computes alone.
+    if equipment.images_must_be_signed():
+        raise exceptions.Conflict(
+            'Hosts boot only signed images, and a snapshot is not signed.')
     started = time.monotonic()
     while (status := glance.API().get(
         with_credentials(context), image_id, show_deleted=False,

@@ -34,6 +34,13 @@ def offload_lock(
     return lockutils.lock(f'lifecycle-offload-{uuid}', blocking=blocking)
 
 
+def scheduling_lock(
+    uuid: str, blocking: bool = True,
+) -> contextlib.AbstractContextManager[ty.Any]:
+    """Held by a conductor that schedules a start, against its own sweep."""
+    return lockutils.lock(f'lifecycle-schedule-{uuid}', blocking=blocking)
+
+
 def has_guest(manager: types.ComputeManager, instance: types.Instance) -> bool:
     return deletion.guest_power_state(manager, instance) != power_state.NOSTATE
 

@@ -8,7 +8,6 @@ from oslo_utils import uuidutils
 import webob
 
 from nova_lifecycle.adapters import deletion
-from nova_lifecycle.adapters import shelving
 from nova_lifecycle.adapters import trash_queries
 from nova_lifecycle.adapters import types
 from nova_lifecycle.api import inputs
@@ -56,13 +55,12 @@ def _start(request: routing.ServerRequest) -> bool:
     return starting.start(request.context, request.instance)
 
 
-def _delete_for_good(request: routing.ServerRequest, force: bool) -> bool:
+def _delete_for_good(request: routing.ServerRequest) -> bool:
     """Delete the snapshot too, as the user: Nova cannot, being protected."""
     if request.instance.system_metadata.keys().isdisjoint(
             (marks.SNAPSHOT, marks.LEFTOVER)):
         return False
-    delete = shelving.force_delete if force else deletion.delete_now
-    delete(request.context, request.instance)
+    deletion.delete_now(request.context, request.instance)
     cleanup.for_server(request.context, request.instance.uuid, deleting=True)
     return True
 
@@ -126,6 +124,6 @@ SERVER_HOOKS: dict[str, routing.ServerHook] = {
     'suspend': functools.partial(_stop, 'suspend', 'suspend'),
     'start': _start,
     'resume': _start,
-    'delete': functools.partial(_delete_for_good, force=False),
-    'force_delete': functools.partial(_delete_for_good, force=True),
+    'delete': _delete_for_good,
+    'force_delete': _delete_for_good,
 }

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Finish or undo the offloads and starts that nobody is working on."""
 
-from collections import abc
-import contextlib
 import threading
 
 from oslo_log import log as logging
@@ -51,6 +49,8 @@ class Recovery:
         self._stopping = stopping
         self._manager = manager
         self._host = manager.host if manager else None
+        self._lock = (shelving_host.offload_lock if manager else
+                      shelving_host.scheduling_lock)
         self._waiting_at_start: set[tuple[str, str]] = set()
 
     def run(self, context: types.Context, starting_up: bool = False) -> None:
@@ -59,19 +59,13 @@ class Recovery:
             if self._stopping.is_set():
                 return
             try:
-                with self._unless_busy(uuid):
+                with self._lock(uuid, blocking=False):
                     self._recover(context, uuid, starting_up)
             except (shelving_host.Busy, exceptions.ServerChanged):
                 LOG.debug('Someone else is at work', instance_uuid=uuid)
             except Exception:
                 LOG.exception('Could not recover an offload or a start',
                               instance_uuid=uuid)
-
-    @contextlib.contextmanager
-    def _unless_busy(self, uuid: str) -> abc.Iterator[None]:
-        with (shelving_host.offload_lock(uuid, blocking=False)
-              if self._manager else contextlib.nullcontext()):
-            yield
 
     def _recover(
         self, context: types.Context, uuid: str, starting_up: bool,
@@ -80,20 +74,23 @@ class Recovery:
         mark = instance and marks.read(instance)
         if instance is None or not mark:
             return
-        overdue = (uuid, mark.request) in self._waiting_at_start or (
-            clock.normalize(instance.updated_at) <=
-            clock.after(-conf.CONF.lifecycle.offload_cast_timeout))
+        outlived_restart = (uuid, mark.request) in self._waiting_at_start
         if starting_up:
             self._waiting_at_start.add((uuid, mark.request))
+        overdue = outlived_restart or (
+            clock.normalize(instance.updated_at) <=
+            clock.after(-conf.CONF.lifecycle.offload_cast_timeout))
         progress = rules.Progress(
             instance.vm_state, instance.task_state, instance.host,
             mark.destination)
         if self._manager is None:
-            step = rules.conductor_step(
-                progress, overdue, owner_fenced=progress.owner is not None and
-                hosts.state_of(context, progress.owner) is
-                hosts.HostState.FENCED)
-        elif progress.owner in (None, self._host):
+            fenced = progress.owner is not None and hosts.state_of(
+                context, progress.owner) is hosts.HostState.FENCED
+            step = rules.conductor_step(progress, overdue, fenced)
+        elif progress.owner is None:
+            # The cast that this host's restart lost may have been this one.
+            step = rules.conductor_step(progress, outlived_restart, False)
+        elif progress.owner == self._host:
             step = rules.host_step(progress, overdue)
         else:
             return

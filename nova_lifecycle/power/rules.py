@@ -35,6 +35,7 @@ OBSTACLES = {
     'vtpm': 'it has a vTPM',
     'shares': 'it has shares attached',
     'accelerator_port': 'it has a port with an accelerator',
+    'signed_image': 'it may boot only a signed image, which a snapshot is not',
     'host_down': 'its host is down',
 }
 
@@ -145,10 +146,11 @@ class Progress:
 
 
 def host_step(progress: Progress, overdue: bool) -> Step | None:
-    """:param overdue: whether a cast would have arrived by now."""
+    """Choose a step for the host whose turn it is.
+
+    :param overdue: whether a cast would have arrived by now.
+    """
     task = progress.task_state
-    if progress.owner is None:
-        return conductor_step(progress, overdue, owner_fenced=False)
     if progress.uploading:
         waiting = task == task_states.SHELVING and not overdue
         return None if waiting else Step.UNDO_OFFLOAD

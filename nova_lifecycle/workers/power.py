@@ -9,6 +9,7 @@ from nova_lifecycle.adapters import action_log
 from nova_lifecycle.adapters import cells
 from nova_lifecycle.adapters import power_queries
 from nova_lifecycle.adapters import shelving
+from nova_lifecycle.adapters import shelving_host
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle.power import cleanup
@@ -171,7 +172,8 @@ def _unshelve_instance(
         landing.unshelve(manager, context, instance, mark, nova)
     else:
         spec = args[0] if args else kwargs['request_spec']
-        starting.schedule(context, instance, mark, spec, nova)
+        with shelving_host.scheduling_lock(instance.uuid):
+            starting.schedule(context, instance, mark, spec, nova)
 
 
 @_if_marked

@@ -56,7 +56,7 @@ class LibvirtTest(base.PowerTestCase, libvirt_base.ServersTestBase):
     def assert_gpu_changes_hands(self):
         self.start_host()
         first = self.boot_with_gpu()
-        self.stop(first, 'retain')
+        self.act(first, 'os-stop')
         self.wait(first, 'SHUTOFF')
         self.assertEqual({'pci:gpu': 1}, self.call(
             'GET', 'os-lifecycle/stopped-usage',

@@ -109,6 +109,17 @@ class ModesTest(base.PowerTestCase):
         self.stop(server, 'auto', status=409)
         self.assert_stopped_on_host(server)
 
+    def test_snapshot_that_could_not_be_booted_is_not_relied_on(self):
+        server = self.boot()
+        with self.held_at(self.DRIVER, 'snapshot') as reached:
+            self.stop(server)
+            reached()
+            # As where only the computes have the option.
+            self.flags(verify_glance_signatures=True, group='glance')
+        self.assert_stopped_on_host(server)
+        self.assertIn(
+            'signed', self.stop_refused(409, server, accept_loss=True))
+
     def test_suspend_keeps_memory_unless_told(self):
         self.set_options(stop_mode='offload')
         server = self.boot()

@@ -302,6 +302,17 @@ class StartRaceTest(base.PowerTestCase):
         self.assertEqual([shown[base.HOST]], self.running_on(server))
         self.assert_disk_whole(server)
 
+    def test_slow_scheduler_is_left_alone(self):
+        server = self.offload(self.boot())
+        with self.held_at(self.conductor.manager.compute_task_mgr,
+                          '_schedule_instances') as reached:
+            self.act(server, 'os-start')
+            reached()
+            self.advance(functional.DAY)
+            self.run_workers()
+        self.wait(server, 'ACTIVE')
+        self.assert_disk_whole(server)
+
     def test_delete_between_the_read_and_the_start_stands(self):
         server = self.offload(self.boot())
         can = shelving.can

@@ -1,0 +1,18 @@
+---
+features:
+  - |
+    Stop and suspend take ``lifecycle:mode``: ``offload`` frees the server's
+    host, ``retain`` keeps it, and ``auto`` follows ``[lifecycle] stop_mode`` or
+    the flavor's ``lifecycle:stop_mode`` where that loses nothing. A plain start
+    brings the server back. ``openstack server stop`` and ``suspend`` take
+    ``--mode``, ``--accept-loss`` and ``--wait``.
+  - |
+    ``[lifecycle] idle_offload_after`` offloads servers that have long been
+    stopped. It is off by default.
+  - |
+    ``openstack server stopped usage`` and ``list`` show what stopped servers
+    hold, what offload would free, and what blocks the rest.
+fixes:
+  - |
+    A shelve offload that failed after the guest was destroyed can be repeated
+    on every driver.

@@ -94,6 +94,9 @@ class LibvirtTest(base.PowerTestCase, libvirt_base.ServersTestBase):
         self.start(server)
         self.assertEqual(server['id'], self.gpu_holder())
 
+    @mock.patch.object(
+        fakelibvirt.virConnect, '_domain_capability_tpm',
+        fakelibvirt.virConnect._domain_capability_tpm_supported)
     def test_vtpm_and_uefi_stay_on_their_host(self):
         self.start_host()
         vtpm = self.boot(flavorRef=self.flavor_with({'hw:tpm_version': '2.0'}))

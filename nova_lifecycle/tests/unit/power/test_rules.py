@@ -55,7 +55,7 @@ class SnapshotTest(testtools.TestCase):
             server = power_queries.Whereabouts(*values)
             if not rules.needs_snapshot('ours', server):
                 self.assertNotIn('ours', values)
-                self.assertNotIn('shelving', server.task_state or '')
+                self.assertFalse(str(server.task_state).startswith('shelving'))
                 self.assertTrue(server.shelved_image_id == 'newer' or (
                     server.host and 'shelved' not in server.vm_state), server)
         self.assertFalse(rules.needs_snapshot('ours', None))

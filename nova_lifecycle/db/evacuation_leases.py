@@ -59,7 +59,7 @@ def acquire(
 def renew(context: ty.Any, lease: Lease) -> None:
     """Extend a lease. In a transaction, this also bars a takeover."""
     if not context.session.execute(
-        sa.update(models.Lease.__table__)
+        sa.update(models.Lease)
         .where(_is(lease.cell_id, lease.generation))
         .values(expires_at=clock.after(lease.seconds)),
     ).rowcount:

@@ -200,7 +200,8 @@ def _ready(claims: _Claims, move: records.Move) -> placing.Ticket | None:
     for _step in range(3):
         server = evacuation_servers.inspect(context, move.server_id)
         if server is None or server.instance.host != journal.job.host:
-            note_departure(journal, move, server and server.instance.host)
+            note_departure(
+                journal, move, server.instance.host if server else None)
             return None
         instance, migration = server.instance, server.migration
         verdict = rules.judge_server(server)

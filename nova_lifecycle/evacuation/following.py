@@ -255,7 +255,8 @@ def drop_claim(journal: journals.Journal, move: records.Move) -> None:
     server = evacuation_servers.inspect(journal.context, move.server_id)
     if server is None or not rules.is_moving(server):
         scheduler.release_all_but(
-            journal.context, move.server_id, server and server.instance.host)
+            journal.context, move.server_id,
+            server.instance.host if server else None)
     journal.note(move, phase=None)
 
 

@@ -3,6 +3,7 @@
 
 import collections
 from collections import abc
+from concurrent import futures
 import contextlib
 import functools
 import random
@@ -21,7 +22,7 @@ from nova_lifecycle.sandbox.trials import servers
 MAX_SERVERS = 30
 MAX_ROUNDS = 10
 _OUTAGE = 5
-_CALM = 15
+_CALM = 10
 # Long enough for the product's workers to notice and finish lost work.
 _PATIENCE = 420
 
@@ -174,16 +175,21 @@ def _check_disks(
     disks: dict[servers.Server, str], report: harness.Report,
 ) -> None:
     report.step('Starting every server, to hear from its guest')
-    for server, disk in disks.items():
+    def disk_of(server: servers.Server) -> str:
         try:
             _bring_up(server)
             # The log may hold old lines, so have the guest speak afresh.
-            last = server.next_boot()
+            server.reach('ACTIVE')
+            old = server.boots()[-1:]
             server.act('reboot', {'type': 'HARD'})
-            report.check(f'the disk of {server.name}',
-                         server.next_boot(last).disk, disk)
+            return server.next_boot(*old).disk
         except errors.SandboxError as exc:
-            report.fail(f'{server.name} ({server.id}): {exc}')
+            return str(exc)
+
+    with futures.ThreadPoolExecutor(3) as pool:
+        found = pool.map(disk_of, disks)
+        for (server, disk), seen in zip(disks.items(), found, strict=True):
+            report.check(f'the disk of {server.name}', seen, disk)
 
 
 def run(
@@ -194,14 +200,14 @@ def run(
         raise errors.SandboxError(
             'A fault run needs a sandbox with --full and two hosts or more.')
     report.heading(f'Booting {count} servers, every third from a volume')
-    disks = {}
-    for number in range(1, count + 1):
-        server = cloud.create(f'server{number}', on_volume=number % 3 == 0)
-        disks[server] = server.next_boot().disk
+    fleet = [cloud.create(f'server{number}', on_volume=number % 3 == 0)
+             for number in range(1, count + 1)]
+    disks = {server: server.next_boot().disk for server in fleet}
+    for server in fleet:
         report.step(f'{server.name} is {server.id}')
 
     report.heading(f'Faults under load, with seed {seed}')
-    load = Load(cloud, list(disks), seed)
+    load = Load(cloud, fleet, seed)
     with load.running():
         for name in faults:
             time.sleep(_CALM)

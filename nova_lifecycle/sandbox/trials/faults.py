@@ -175,6 +175,7 @@ def _check_disks(
     disks: dict[servers.Server, str], report: harness.Report,
 ) -> None:
     report.step('Starting every server, to hear from its guest')
+
     def disk_of(server: servers.Server) -> str:
         try:
             _bring_up(server)

@@ -15,7 +15,12 @@ from nova_lifecycle.tests import functional
 from nova_lifecycle.tests.functional import base as functional_base
 from nova_lifecycle.tests.functional.mariadb import base
 
-DEFAULT = r'trash\.test_api'
+DEFAULT = '|'.join([
+    r'evacuation\..*(listed_paged_and_pruned|test_lease_is_respected)',
+    r'orphans\..*(into_the_trash_and_out|QueueTest|pages_and_filters)',
+    r'power\.test_stock_faults.*spares_the_snapshot',
+    r'trash\.test_api.*(test_the_cap|pages_run_across_cells)',
+])
 
 
 def _feature_test_classes():

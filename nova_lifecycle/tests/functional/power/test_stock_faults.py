@@ -101,7 +101,8 @@ class StockFaultsTest(base.PowerTestCase):
 
     def assert_comes_back_to_host1(self):
         self.disable('host2')
-        server, _neighbour = self.boot(), self.boot()
+        server = self.boot()
+        self.boot()
         self.enable('host2')
         self.free_host(server)
         self.wait_offloaded(server)

@@ -39,35 +39,36 @@ class Benchmark(base.LifecycleTestCase):
     def count(self, connection, cursor, statement, *args):
         self.statements += statement.strip() != 'BEGIN'
 
-    def measure(self, work):
+    def measure(self, work, server):
         self.statements = 0
         started = time.process_time()
-        work()
+        work(server)
         return time.process_time() - started, self.statements
 
     def test_untouched_server(self):
         self.flags(stop_mode='offload', group='lifecycle')
-        server, *_others = [self.boot() for _ in range(SERVERS)]
+        first, second, *_others = [self.boot() for _ in range(SERVERS)]
         calls = {
-            'list': lambda: self.call('GET', 'servers/detail', api=self.api),
-            'show': lambda: self.call(
+            'list': lambda _: self.call('GET', 'servers/detail', api=self.api),
+            'show': lambda server: self.call(
                 'GET', f'servers/{server["id"]}', api=self.api),
-            'stop': lambda: self.act(server, 'os-stop'),
-            'start': lambda: self.act(server, 'os-start'),
+            'stop': lambda server: self.act(server, 'os-stop'),
+            'start': lambda server: self.act(server, 'os-start'),
         }
         for work in calls.values():
-            work()
+            work(first)
         sa.event.listen(sa.Engine, 'before_cursor_execute', self.count)
         self.addCleanup(
             sa.event.remove, sa.Engine, 'before_cursor_execute', self.count)
         # A collection costs more than a call, and falls where it likes.
         gc.freeze()
         for number in range(self.rounds):
-            for plugin in (False, True)[::1 if number % 2 else -1]:
-                self.flags(enabled_plugins=['lifecycle'] if plugin else [])
-                gc.collect()
-                for name, work in calls.items():
-                    self.costs[name][plugin].append(self.measure(work))
+            order = (False, True) if number % 2 else (True, False)
+            for name, work in calls.items():
+                for plugin, server in zip(order, (first, second), strict=True):
+                    self.flags(enabled_plugins=['lifecycle'] if plugin else [])
+                    gc.collect()
+                    self.costs[name][plugin].append(self.measure(work, server))
 
 
 def main():
@@ -78,9 +79,11 @@ def main():
     for name, sides in Benchmark.costs.items():
         (stock_cpu, stock_sql), (our_cpu, our_sql) = (
             zip(*sides[plugin], strict=True) for plugin in (False, True))
-        ratio = statistics.median(
-            ours / stock
-            for ours, stock in zip(our_cpu, stock_cpu, strict=True))
+        ratios = [ours / stock
+                  for ours, stock in zip(our_cpu, stock_cpu, strict=True)]
+        # Going second is an advantage, so each order counts for half.
+        ratio = statistics.geometric_mean(
+            statistics.median(ratios[order::2]) for order in (0, 1))
         # The most common count: now and then a heartbeat adds a statement.
         stock_count, our_count = map(statistics.mode, (stock_sql, our_sql))
         good = our_count <= stock_count and ratio <= CPU_GOAL

@@ -3,8 +3,9 @@
 
     .venv/bin/python tools/benchmarks/orphans.py [--servers N] [--owners N]
 
-Starts a sandbox, writes owners and servers straight into its databases, and
-runs each measurement in a fresh process. Exits non-zero if a goal is missed.
+Starts a sandbox and keeps only its Keystone running, writes owners and servers
+straight into the databases, and runs each measurement in a fresh process.
+Exits non-zero if a goal is missed.
 """
 
 import argparse
@@ -174,6 +175,9 @@ def measure(sandbox, name, work, projects):
 
 
 def run(sandbox, servers, owners):
+    for name in sandbox.cloud().services():
+        if name != 'keystone':
+            sandbox.kill_service(name)
     projects = owners // (USERS_PER_PROJECT + 1)
     add_owners(sandbox, projects)
     add_servers(sandbox, 0, servers, projects)
@@ -208,7 +212,7 @@ def main():
     control.stop_cleanly_on_signals()
     with tempfile.TemporaryDirectory(prefix='nova-lifecycle-') as directory:
         sandbox = control.Sandbox(directory)
-        sandbox.up(hosts=1, options=['lifecycle.conductor_workers=false'])
+        sandbox.up(hosts=1)
         try:
             return 0 if run(sandbox, args.servers, args.owners) else 1
         finally:

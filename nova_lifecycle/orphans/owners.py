@@ -17,6 +17,8 @@ Kind = keystone.Kind
 
 #: A page of a list costs Keystone about as much as this many look-ups.
 PAGE_COST = 50
+#: Asked for no limit, Keystone cuts a list short and links to no next page.
+PAGE_LENGTH = 1000
 
 #: Names someone whom Nova has just let in, and who therefore exists.
 Caller: ty.TypeAlias = types.Context | orphan_scans.Scan
@@ -64,7 +66,8 @@ class Directory:
         missing, marker = set(ids), None
         for _page in range(len(ids) // PAGE_COST):
             try:
-                entities, marker = self._client.page(kind, marker=marker)
+                entities, marker = self._client.page(
+                    kind, limit=PAGE_LENGTH, marker=marker)
             except keystone.KeystoneError as error:
                 LOG.info('Looking up each %s by itself: %s', kind, error)
                 return

@@ -3,9 +3,9 @@
 
     .venv/bin/python tools/benchmarks/orphans.py [--servers N] [--owners N]
 
-Starts a sandbox and keeps only its Keystone running, writes owners and servers
-straight into the databases, and runs each measurement in a fresh process.
-Exits non-zero if a goal is missed.
+Starts the sandbox's Keystone, writes owners and servers straight into its and
+Nova's databases, and runs each measurement in a fresh process. Exits non-zero
+if a goal is missed.
 """
 
 import argparse
@@ -14,15 +14,18 @@ import contextlib
 import dataclasses
 import multiprocessing
 import os
-import resource
+import re
 import sqlite3
 import sys
 import tempfile
 import threading
 import time
 from unittest import mock
+import warnings
 
 from nova_lifecycle.sandbox import control
+from nova_lifecycle.sandbox import embedded
+from nova_lifecycle.sandbox import provision
 
 USERS_PER_PROJECT = 4
 #: One user in so many is deleted, and one project in so many.
@@ -44,6 +47,29 @@ class Cost:
     instances: int = 0
     servers: int = 0
     orphans: int = 0
+
+
+class KeystoneCloud(embedded.EmbeddedCloud):
+    """Keystone, and Nova's databases: all that a scan touches."""
+
+    def run_job(self, name, *argv):
+        if name in ('keystone', 'nova'):
+            super().run_job(name, *argv)
+
+    def start(self, plugin, progress):
+        self.start_backends(progress)
+        self.sync_databases(plugin)
+        self.processes.finish('keystone-setup')
+        self.start_service('keystone')
+        provision.identity(self.admin, self.settings)
+        self.processes.finish('nova-setup')
+
+
+class KeystoneSandbox(control.Sandbox):
+
+    def cloud(self, settings=None):
+        return KeystoneCloud(
+            self.paths, settings or self.paths.load(), self.processes)
 
 
 def execute(sandbox, database, statement, **values):
@@ -125,12 +151,15 @@ def baseline(context, projects):
 
 
 def peak_mb():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # getrusage would include the peak of the parent, which outlives exec.
+    with open('/proc/self/status') as status:
+        return int(re.search(r'VmHWM:\s*(\d+)', status.read())[1]) / 1024
 
 
 def measure_here(config_file, work, projects):
     # Imported late, so that the memory is that of one process's one job.
     os.environ.update(OS_NOVA_DISABLE_EVENTLET_PATCHING='true', no_proxy='*')
+    warnings.simplefilter('ignore')
     from keystoneauth1 import session
     from nova import config
     from nova import objects
@@ -175,9 +204,6 @@ def measure(sandbox, name, work, projects):
 
 
 def run(sandbox, servers, owners):
-    for name in sandbox.cloud().services():
-        if name != 'keystone':
-            sandbox.kill_service(name)
     projects = owners // (USERS_PER_PROJECT + 1)
     add_owners(sandbox, projects)
     add_servers(sandbox, 0, servers, projects)
@@ -211,7 +237,7 @@ def main():
     args = parser.parse_args()
     control.stop_cleanly_on_signals()
     with tempfile.TemporaryDirectory(prefix='nova-lifecycle-') as directory:
-        sandbox = control.Sandbox(directory)
+        sandbox = KeystoneSandbox(directory)
         sandbox.up(hosts=1)
         try:
             return 0 if run(sandbox, args.servers, args.owners) else 1

@@ -117,10 +117,11 @@ class Keystone:
         return error(404, f'Could not find {kinds[:-1]}: {entity_id}.')
 
     def _page(self, kinds, query):
-        length = int(query.get('limit', PAGE_LENGTH))
+        length = min(int(query.get('limit', PAGE_LENGTH)), PAGE_LENGTH)
         ids = sorted(each for each in self.entities[kinds]
                      if each > query.get('marker', ''))
-        link = ids[length:] and f'{self.url}/v3?marker={ids[length - 1]}'
+        link = 'limit' in query and ids[length:] and (
+            f'{self.url}/v3?marker={ids[length - 1]}')
         return {kinds: [self.entities[kinds][each] for each in ids[:length]],
                 'links': {'next': link or None}}
 

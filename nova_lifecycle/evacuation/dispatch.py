@@ -50,7 +50,8 @@ class _Claims(placing.Placer):
     def __init__(
         self, cell: types.Cell, journal: journals.Journal, memory: Memory,
     ) -> None:
-        super().__init__(journal.context, cell, journal.job, memory.finder)
+        super().__init__(
+            journal.context, cell, journal.job, journal.moves, memory.finder)
         self.journal = journal
         self.memory = memory
 

@@ -44,11 +44,13 @@ class Placer(abc.ABC):
         context: types.Context,
         cell: types.Cell,
         job: records.Job,
+        moves: collections_abc.Sequence[records.Move],
         finder: disks.Finder,
     ) -> None:
         self.context = context
         self._cell = cell
         self._job = job
+        self._moves = moves
         self._finder = finder
         self._surveyed = False
         self._tickets: dict[str, Ticket] = {}
@@ -91,6 +93,8 @@ class Placer(abc.ABC):
     ) -> dict[str, str | planner.Refusal]:
         """Place a unit, but for members that turn out to have to stay."""
         outcome: dict[str, str | planner.Refusal] = {}
+        if tickets and self._awaits_its_group(tickets[0]):
+            return {tickets[0].move.server_id: planner.Refusal.NO_ROOM}
         while unit := [
             each for each in tickets
             if not each.stays_because and not each.selection
@@ -100,6 +104,17 @@ class Placer(abc.ABC):
             if not any(each.stays_because for each in unit):
                 break
         return outcome
+
+    def _awaits_its_group(self, ticket: Ticket) -> bool:
+        """A trashed member goes after the live ones, or could not rejoin."""
+        group = ticket.request.group
+        if not ticket.move.trashed or not group:
+            return False
+        placed = {server_id for server_id, each in self._tickets.items()
+                  if each.selection}
+        return any(
+            move.unit == group.uuid and move.status in records.QUEUED and
+            move.server_id not in placed for move in self._moves)
 
     def likeness(self, ticket: Ticket) -> collections_abc.Hashable | None:
         """Return a key that servers share if they fit in the same places."""
@@ -114,6 +129,8 @@ class Placer(abc.ABC):
 
     def why_no_room(self, ticket: Ticket, unit_size: int) -> str:
         move, group = ticket.move, ticket.request.group
+        if self._awaits_its_group(ticket):
+            return 'It moves after the live members of its affinity group.'
         if move.retry_at and move.retry_at > clock.now():
             return (f'{move.last_error} No other host has room. The next try '
                     f'is at {clock.to_text(move.retry_at)}.')

@@ -33,9 +33,10 @@ class _Trial(placing.Placer):
         context: types.Context,
         cell: types.Cell,
         job: records.Job,
-        finder: disks.Finder,
+        moves: abc.Sequence[records.Move],
     ) -> None:
-        super().__init__(context, cell, job, finder)
+        super().__init__(context, cell, job, moves,
+                         disks.Finder(move.server_id for move in moves))
         self._free: dict[str, dict[str, int]] = {}
         self._answers: dict[
             _Question, collections.deque[scheduler.Selection]] = {}
@@ -93,8 +94,7 @@ def fill_in(
     moves: abc.Sequence[records.Move],
 ) -> None:
     """Write the likely fate of the job and its servers into their records."""
-    trial = _Trial(
-        context, cell, job, disks.Finder(move.server_id for move in moves))
+    trial = _Trial(context, cell, job, moves)
     plan = planner.Planner()
     for unit in placing.units(moves):
         tickets = [ticket for move in unit if (ticket := _ready(trial, move))]

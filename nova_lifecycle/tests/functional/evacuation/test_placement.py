@@ -54,7 +54,7 @@ class PlacementTest(base.EvacuationTestCase):
         self.assert_untouched(lesser)
 
     def test_priority_must_be_an_integer(self):
-        self.assertIn('lifecycle:priority', self.refused(
+        self.assertIn('not a valid integer', self.refused(
             400, 'POST', f'flavors/{self.flavor}/os-extra_specs',
             {'extra_specs': {'lifecycle:priority': 'high'}}))
 

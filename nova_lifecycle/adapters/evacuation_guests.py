@@ -69,9 +69,10 @@ def is_latest_here(
 def status_of(context: types.Context, migration_id: int) -> str | None:
     """Return None for the record of a deleted server."""
     try:
-        return objects.Migration.get_by_id(context, migration_id).status
+        migration = objects.Migration.get_by_id(context, migration_id)
     except exception.MigrationNotFound:
         return None
+    return None if migration.deleted else migration.status
 
 
 def remove_guest(

@@ -190,7 +190,8 @@ def swap_status(
     migration = objects.Migration.get_by_id(context, migration_id)
     if migration.status != old:
         return False
-    migration.update({'status': new, **values})
+    for name, value in {'status': new, **values}.items():
+        setattr(migration, name, value)
     migration.save()
     return True
 

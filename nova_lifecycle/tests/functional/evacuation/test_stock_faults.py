@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """What goes wrong when a dead host is emptied by a loop over ``evacuate``.
 
-With ``LIFECYCLE_TEST_STOCK=1`` and an unpatched Nova, each test uses that loop
-in place of a job, and fails.
+With ``LIFECYCLE_TEST_STOCK=1``, on a Nova that has only the loader patch, each
+test uses that loop in place of a job, and fails.
 """
 
 from nova import exception

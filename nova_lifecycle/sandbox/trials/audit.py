@@ -11,6 +11,8 @@ import time
 from nova_lifecycle.sandbox.trials import servers
 
 _SHELVED = ('SHELVED', 'SHELVED_OFFLOADED')
+# The sandbox offloads what is shelved at once, so SHELVED is no resting state.
+_UNFINISHED = ('BUILD', 'ERROR', 'SHELVED')
 _POWERED = ('ACTIVE', 'PAUSED', 'RESCUE')
 
 
@@ -111,7 +113,7 @@ def problems(facts: Facts) -> abc.Iterator[str]:
             if server_id not in facts.servers:
                 yield f'leaked: {what} {detail}, for {server_id!r}'
     for server_id, server in facts.servers.items():
-        if server.task or server.status in ('ERROR', 'BUILD'):
+        if server.task or server.status in _UNFINISHED:
             yield f'stuck: {server_id} is {server.status}, task {server.task}'
             continue
         home = [server.host] if server.host else []

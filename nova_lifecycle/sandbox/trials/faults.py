@@ -3,9 +3,9 @@
 
 import collections
 from collections import abc
-from concurrent import futures
 import contextlib
 import functools
+from multiprocessing import pool
 import random
 import sys
 import threading
@@ -187,8 +187,9 @@ def _check_disks(
         except errors.SandboxError as exc:
             return str(exc)
 
-    with futures.ThreadPoolExecutor(3) as pool:
-        found = pool.map(disk_of, disks)
+    # Not concurrent.futures, whose threads would outlast an interrupt.
+    with pool.ThreadPool(3) as threads:
+        found = threads.imap(disk_of, disks)
         for (server, disk), seen in zip(disks.items(), found, strict=True):
             report.check(f'the disk of {server.name}', seen, disk)
 

@@ -57,7 +57,8 @@ class AuditTest(testtools.TestCase):
         self.assert_finds('wrong', facts)
 
     def test_a_task_or_an_error_is_stuck(self):
-        for change in ({'task': 'powering-off'}, {'status': 'ERROR'}):
+        for change in ({'task': 'powering-off'}, {'status': 'ERROR'},
+                       {'status': 'SHELVED'}):
             facts = healthy()
             vars(facts.servers['on']).update(change)
             self.assert_finds('stuck', facts)

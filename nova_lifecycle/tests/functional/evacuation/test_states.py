@@ -44,6 +44,10 @@ class StatesTest(base.EvacuationTestCase):
         self.assertEqual(
             [nova_fixtures.CinderFixture.IMAGE_BACKED_VOL],
             list(self.cinder.volume_ids_for_instance(server['id'])))
+        self.assertEqual(
+            ['evacuate', 'create'],
+            [each['action']
+             for each in self.admin_api.get_instance_actions(server['id'])])
         self.assertEqual(['done'], self.migrations(server))
 
     def test_server_in_error_is_booted_only_if_it_was_running(self):

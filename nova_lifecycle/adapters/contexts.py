@@ -6,6 +6,7 @@ import copy
 from nova import context as nova_context
 from nova import service_auth
 from oslo_context import context as oslo_context
+from oslo_utils import timeutils
 
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
@@ -23,12 +24,13 @@ def admin() -> types.Context:
 
 
 def renewed(context: types.Context) -> types.Context:
-    """Copy a context, with its cell, under a new request id.
+    """Copy a context, with its cell, as a new request.
 
-    Nova's action log tells one action on a server from the next by that id.
+    Nova's action log takes each action's id and start time from its context.
     """
     context = copy.copy(context)
     context.request_id = oslo_context.generate_request_id()
+    context.timestamp = timeutils.utcnow()
     return context
 
 

@@ -16,7 +16,6 @@ from nova import objects
 from nova import service_auth
 from oslo_db import api as oslo_db_api
 import oslo_messaging as messaging
-from oslo_utils import timeutils
 import sqlalchemy as sa
 
 from nova_lifecycle.adapters import contexts
@@ -71,8 +70,6 @@ def acting_context(
     """
     context = contexts.renewed(context)
     context.user_id = user_id
-    # Nova's action log takes this for the start of the action.
-    context.timestamp = timeutils.utcnow()
     auth = service_auth.get_service_auth_plugin(contexts.AUTH_GROUP)
     if auth is not None:
         access = auth.get_access(

@@ -46,9 +46,13 @@ def check_quota(context: types.Context, instance: types.Instance) -> None:
     compute_utils.check_num_instances_quota(
         context, flavor, 1, 1,
         project_id=instance.project_id, user_id=instance.user_id)
-    placement_limits.enforce_num_instances_and_resources(
-        context, instance.project_id,
-        objects.RequestSpec(flavor=flavor, is_bfv=True), 1, 1)
+    if hasattr(placement_limits, 'enforce_num_instances_and_resources'):
+        placement_limits.enforce_num_instances_and_resources(
+            context, instance.project_id,
+            objects.RequestSpec(flavor=flavor, is_bfv=True), 1, 1)
+    else:  # Nova 33
+        placement_limits.enforce_num_instances_and_flavor(
+            context, instance.project_id, flavor, True, 1, 1)
 
 
 @db.pick_context_manager_reader

@@ -69,7 +69,6 @@ def _offload(
     context: types.Context, uuid: str, since: datetime.datetime,
 ) -> bool:
     context = contexts.renewed(context)
-    context.timestamp = clock.now()
     # Read again: its owner may have used it since its page was loaded.
     for server in report.describe(context, [uuid]):
         instance = server.instance

@@ -18,6 +18,7 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import automatic
 from nova_lifecycle.evacuation import on_host
+from nova_lifecycle.evacuation import rules
 from nova_lifecycle.evacuation import runner
 from nova_lifecycle.workers import base
 
@@ -195,8 +196,12 @@ def _update_instance_after_spawn(
     instance: types.Instance,
     vm_state: str = vm_states.ACTIVE,
 ) -> None:
-    nova_method(manager, instance,
-                on_host.state_after_spawn(manager, instance, vm_state))
+    launched_at = instance.launched_at
+    state = on_host.state_after_spawn(manager, instance, vm_state)
+    nova_method(manager, instance, state)
+    if state in rules.KEPT:
+        # It was only moved, and an offload's mark is tied to the last launch.
+        instance.launched_at = launched_at
 
 
 def _set_instance_obj_error_state(

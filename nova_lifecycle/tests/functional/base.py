@@ -208,9 +208,12 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
         """Stop the clock, this much later."""
         later = timeutils.utcnow() + datetime.timedelta(seconds=seconds)
         aware = later.replace(tzinfo=datetime.UTC)
-        self.stub_out(
-            'oslo_utils.timeutils.utcnow',
-            lambda with_timezone=False: aware if with_timezone else later)
+
+        def utcnow(with_timezone=False):
+            return aware if with_timezone else later
+
+        utcnow.override_time = None  # Nova 33's oslo.utils reads this.
+        self.stub_out('oslo_utils.timeutils.utcnow', utcnow)
 
     def run_workers(self):
         """Run what would purge: our workers, and Nova's own task."""

@@ -81,6 +81,24 @@ class OffloadRecoveryTest(base.PowerTestCase):
         self.assert_offloaded(server)
         self.assert_starts_whole(server)
 
+    def test_host_dies_half_freed_and_is_evacuated(self):
+        self.storage.shared = True
+        for server in (self.boot(), self.boot_from_volume()):
+            host = self.show(server)[base.HOST]
+            with self.killed_at(self.DRIVER, 'destroy'):
+                self.stop(server)
+            self.fail_host(host)
+            self.advance(60)
+            self.call('POST', 'os-lifecycle/evacuations',
+                      {'evacuation': {'host': host}})
+            self.until(lambda server=server: self.run_workers() or (
+                self.show(server)['status'] == 'SHELVED_OFFLOADED'))
+            self.wait_offloaded(server)
+            self.recover_host(host)
+            self.start(server)
+            if server['image']:
+                self.assert_disk_whole(server)
+
     def test_compute_dies_at_each_step(self):
         # As with no [lifecycle_auth]: a worker cannot reach Glance.
         self.strict_glance.needs_token = True

@@ -12,6 +12,10 @@ class HypervisorTest(base.SandboxTestCase):
 
     def evacuate(self, server):
         self.admin.compute.evacuate_server(server)
+        # The status settles first; the host and the migration follow it.
+        self.wait_until(lambda: any(
+            migration.status == 'done' for migration
+            in self.admin.compute.migrations(server_id=server.id)))
         moved = self.wait_for_status(server, 'SHUTOFF')
         self.admin.compute.start_server(server)
         self.wait_for_status(server, 'ACTIVE')
@@ -65,8 +69,7 @@ class HypervisorTest(base.SandboxTestCase):
         server = self.create_server(host='host2')
         self.addCleanup(self.sandbox.recover_host, 'host2')
         self.sandbox.client().set_forced_down('host2', True)
-        self.admin.compute.evacuate_server(server)
-        self.wait_for_status(server, 'SHUTOFF')
+        self.evacuate(server)
 
         self.sandbox.recover_host('host2')
 

@@ -26,10 +26,14 @@ LOG = logging.getLogger(__name__)
 INTERRUPTED = 'A service restarted, or a message was lost. Try again.'
 
 
+def query_unfinished(context: types.Context, host: str | None) -> list[str]:
+    return power_queries.unfinished(
+        context, marks.CAUSE, marks.DESTINATION, host)
+
+
 def unfinished(context: types.Context, host: str | None) -> list[str]:
     if rpc.has_database():
-        return power_queries.unfinished(
-            context, marks.CAUSE, marks.DESTINATION, host)
+        return query_unfinished(context, host)
     return rpc.conductor().call(context, 'unfinished_offloads', host=host)
 
 

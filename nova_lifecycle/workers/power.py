@@ -76,7 +76,7 @@ class OffloadEndpoint(base.Endpoint):
     def unfinished_offloads(
         self, context: types.Context, host: str,
     ) -> list[str]:
-        return passes.unfinished(context, host)
+        return passes.query_unfinished(context, host)
 
     def record_action_failure(
         self, context: types.Context, **failure: str,

@@ -33,9 +33,10 @@ class WalkTest(base.PowerTestCase):
         self.random = random.Random(seed)
         self.server = self.boot()
         self.written = self.server['id']
-        self.trail = []
+        # Details are read after Nova has cleared the test's attributes.
+        trail = self.trail = []
         self.addDetail('trail', content.Content(
-            content.UTF8_TEXT, lambda: [repr(self.trail).encode()]))
+            content.UTF8_TEXT, lambda: [repr(trail).encode()]))
         for step in range(STEPS):
             status = self.show(self.server)['status']
             if status == 'ACTIVE':

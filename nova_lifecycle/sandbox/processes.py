@@ -7,6 +7,7 @@ import os
 import pathlib
 import signal
 import subprocess
+import threading
 import time
 
 import psutil
@@ -32,6 +33,29 @@ def _identity(pid: int) -> str | None:
         return None
     boot = pathlib.Path('/proc/sys/kernel/random/boot_id').read_text().strip()
     return f'{pid} {started} {boot}'
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> abc.Iterator[None]:
+    """Put off Ctrl-C, which would lose a child between fork and return.
+
+    Not with a signal mask, since the child would inherit that.
+    """
+    handled = [
+        number for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if threading.current_thread() is threading.main_thread() and
+        callable(signal.getsignal(number))]
+    arrived: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda got, _frame: arrived.append(got))
+        for number in handled}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if arrived:
+            signal.raise_signal(arrived[0])
 
 
 class Processes:
@@ -68,7 +92,7 @@ class Processes:
         job: bool = False,
     ) -> None:
         """Start a service, or a job: a process that is meant to end."""
-        with self.log_file(name).open('ab') as log:
+        with _uninterrupted(), self.log_file(name).open('ab') as log:
             child = self._children[name] = subprocess.Popen(
                 [str(word) for word in argv], env=env, cwd=self._paths.root,
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log,

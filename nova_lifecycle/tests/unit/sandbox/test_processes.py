@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 """The sandbox ends its own processes, and no others."""
 
+import signal
+import subprocess
+from unittest import mock
+
 import fixtures
 import psutil
 import testtools
@@ -34,6 +38,25 @@ class ProcessesTest(testtools.TestCase):
         self.assertEqual([], self.processes.running())
         self.assertTrue(
             not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
+
+    def test_a_child_is_not_lost_to_an_interrupt_at_its_start(self):
+        earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        self.addCleanup(signal.signal, signal.SIGTERM, earlier)
+        popen, started = subprocess.Popen, []
+
+        def interrupted(*args, **kwargs):
+            started.append(popen(*args, **kwargs))
+            self.addCleanup(started[0].kill)
+            signal.raise_signal(signal.SIGTERM)
+            return started[0]
+
+        with mock.patch.object(subprocess, 'Popen', interrupted):
+            self.assertRaises(
+                KeyboardInterrupt,
+                self.processes.spawn, 'new', ['sleep', '600'], ENV)
+        self.processes.kill_all()
+
+        self.assertEqual(-signal.SIGKILL, started[0].poll())
 
     def test_a_reused_process_id_is_left_alone(self):
         self.processes.spawn('other', ['sleep', '600'], ENV)

@@ -46,9 +46,9 @@ class Bench:
     def __init__(self, sandbox: control.Sandbox) -> None:
         self.sandbox = sandbox
         self.api = sandbox.client()
-        self.image = self.api.get('glance', '/images')['images'][0]['id']
+        self.image = self.api.get('glance', '/v2/images')['images'][0]['id']
         self.network = self.api.get(
-            'neutron', '/networks')['networks'][0]['id']
+            'neutron', '/v2.0/networks')['networks'][0]['id']
         self.plain, self.top = self.flavor(), self.flavor(priority='100')
 
     def flavor(self, priority: str | None = None) -> str:

@@ -61,6 +61,9 @@ def wsgi(api: str, port: str) -> None:
     application = _application(f'{api}.wsgi.api')
     if api == 'keystone':
         application = _FirstRequestAlone(application)
+    if api == 'neutron':
+        # Listing ports needs a backref that only a first query would make.
+        importlib.import_module('sqlalchemy.orm').configure_mappers()
     _listen(application, port)
 
 

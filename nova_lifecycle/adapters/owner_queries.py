@@ -23,11 +23,6 @@ from nova_lifecycle.adapters import types
 MAX_HELD = 256
 
 _SERVER = rows.INSTANCES.c
-# A hidden row is the other cell's copy, during a resize across cells.
-_VISIBLE = sa.not_(sa.func.coalesce(_SERVER.hidden, False))
-# "+ 0" keeps the index on this column, which matches nearly every row, from
-# being preferred to the one on the project or the UUID.
-_EXISTS = sa.and_(_SERVER.deleted + 0 == 0, _VISIBLE)
 _OUTSIDE_TRASH = sa.and_(
     sa.func.coalesce(_SERVER.vm_state, '') != vm_states.SOFT_DELETED,
     sa.func.coalesce(_SERVER.task_state, '') != task_states.SOFT_DELETING)
@@ -66,7 +61,7 @@ def count_by_owner(context: types.Context) -> dict[Owner, int]:
         Owner(project_id, user_id): count
         for project_id, user_id, count in context.session.execute(
             sa.select(_SERVER.project_id, _SERVER.user_id, sa.func.count())
-            .where(_EXISTS, _OUTSIDE_TRASH,
+            .where(rows.EXISTS_UNINDEXED, _OUTSIDE_TRASH,
                    _SERVER.project_id != '', _SERVER.user_id != '')
             .group_by(_SERVER.project_id, _SERVER.user_id))}
 
@@ -76,7 +71,7 @@ def servers_of(context: types.Context, owners: abc.Set[Owner]) -> list[str]:
     return [
         uuid for uuid, *owner in context.session.execute(
             sa.select(_SERVER.uuid, _SERVER.project_id, _SERVER.user_id).where(
-                _EXISTS, _OUTSIDE_TRASH,
+                rows.EXISTS_UNINDEXED, _OUTSIDE_TRASH,
                 _SERVER.project_id.in_({each.project_id for each in owners}),
                 _SERVER.user_id.in_({each.user_id for each in owners})))
         if Owner(*owner) in owners]
@@ -89,7 +84,7 @@ def states(
     columns = [_SERVER[field.name] for field in dataclasses.fields(State)]
     return {uuid: State(*values) for uuid, *values in context.session.execute(
         sa.select(_SERVER.uuid, *columns)
-        .where(_EXISTS, _SERVER.uuid.in_(uuids)))}
+        .where(rows.EXISTS_UNINDEXED, _SERVER.uuid.in_(uuids)))}
 
 
 @db.pick_context_manager_reader
@@ -110,7 +105,7 @@ def holders(
         _SERVER.user_id, _SERVER.host, _SERVER.vcpus, _SERVER.memory_mb,
         _SERVER.root_gb, _SERVER.ephemeral_gb, caches.c.network_info,
     ).outerjoin(caches, caches.c.instance_uuid == _SERVER.uuid).where(
-        _EXISTS, _OUTSIDE_TRASH, _SERVER.uuid.in_(uuids))
+        rows.EXISTS_UNINDEXED, _OUTSIDE_TRASH, _SERVER.uuid.in_(uuids))
     return [
         Holder(row.uuid, row.display_name, Owner(row.project_id, row.user_id),
                _holds(row, volumes[row.uuid]))

@@ -25,8 +25,6 @@ UNSHELVE_TASKS = (task_states.UNSHELVING, task_states.SPAWNING)
 SHELVED_STATES = (vm_states.SHELVED, vm_states.SHELVED_OFFLOADED)
 
 _SERVER = rows.INSTANCES.c
-_key = trash_queries._key
-_EXISTS = trash_queries._EXISTS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,8 +45,8 @@ def whereabouts(
     """Read each server's row and key in one statement, so that they agree."""
     query = sa.select(
         _SERVER.uuid, _SERVER.host, _SERVER.vm_state, _SERVER.task_state,
-        _SERVER.image_ref, _key('shelved_image_id'),
-    ).where(_EXISTS, _SERVER.uuid.in_(list(uuids)))
+        _SERVER.image_ref, rows.key_value('shelved_image_id'),
+    ).where(rows.EXISTS, _SERVER.uuid.in_(list(uuids)))
     return {uuid: Whereabouts(*columns)
             for uuid, *columns in context.session.execute(query)}
 
@@ -65,12 +63,13 @@ def unfinished(
     :param host: only those that are, or may turn out to be, this host's.
     """
     marked = sa.select(_SERVER.uuid).where(
-        _EXISTS, _key(marked_key).is_not(None))
+        rows.EXISTS, rows.key_value(marked_key).is_not(None))
     busy = marked.where(
         _SERVER.task_state.in_([*SHELVE_TASKS, *UNSHELVE_TASKS]))
     if host is None:
         return list(context.session.scalars(busy))
-    owner = sa.func.coalesce(_key(destination_key), _SERVER.host, host)
+    owner = sa.func.coalesce(
+        rows.key_value(destination_key), _SERVER.host, host)
     return list(context.session.scalars(sa.union(
         busy.where(owner == host),
         marked.where(
@@ -81,7 +80,8 @@ def _page(
     context: types.Context, query: sa.Select[ty.Any], length: int, after: str,
 ) -> list[str]:
     return list(context.session.scalars(
-        query.where(_EXISTS, _SERVER.host.is_not(None), _SERVER.uuid > after)
+        query
+        .where(rows.EXISTS, _SERVER.host.is_not(None), _SERVER.uuid > after)
         .order_by(_SERVER.uuid).limit(length)))
 
 
@@ -111,7 +111,7 @@ def idle(
 @db.pick_context_manager_reader
 def hosts_shelving(context: types.Context) -> set[str]:
     return set(context.session.scalars(sa.select(_SERVER.host).where(
-        _EXISTS, _SERVER.task_state.in_(SHELVE_TASKS))))
+        rows.EXISTS, _SERVER.task_state.in_(SHELVE_TASKS))))
 
 
 @db.pick_context_manager_reader

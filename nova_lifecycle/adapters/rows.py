@@ -21,6 +21,13 @@ from nova_lifecycle import clock
 INSTANCES = models.Instance.__table__
 KEYS = models.InstanceSystemMetadata.__table__
 
+# A hidden row is the other cell's copy, during a resize across cells.
+_VISIBLE = sa.not_(sa.func.coalesce(INSTANCES.c.hidden, False))
+EXISTS = sa.and_(INSTANCES.c.deleted == 0, _VISIBLE)
+#: The same rows. "+ 0" keeps the index that starts with this column, which
+#: matches nearly every row, from being preferred to a better one.
+EXISTS_UNINDEXED = sa.and_(INSTANCES.c.deleted + 0 == 0, _VISIBLE)
+
 #: The longest value that system_metadata holds.
 MAX_VALUE_LENGTH = 255
 
@@ -48,6 +55,13 @@ class Seen:
             bool(server.locked),
             server.deleted_at and clock.normalize(server.deleted_at),
             server.terminated_at and clock.normalize(server.terminated_at))
+
+
+def key_value(name: str) -> sa.ScalarSelect[ty.Any]:
+    """Select one system_metadata value of the enclosing query's server."""
+    return sa.select(KEYS.c.value).where(
+        KEYS.c.instance_uuid == INSTANCES.c.uuid, KEYS.c.key == name,
+        KEYS.c.deleted == 0).limit(1).scalar_subquery()
 
 
 def _unchanged(seen: Seen) -> sa.ColumnElement[bool]:

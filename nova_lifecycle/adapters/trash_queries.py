@@ -3,7 +3,6 @@
 
 import dataclasses
 import datetime
-import typing as ty
 
 from nova.compute import power_state
 from nova.compute import task_states
@@ -19,9 +18,6 @@ from nova_lifecycle import clock
 RUNNING_STATES = (power_state.RUNNING, power_state.PAUSED)
 
 _SERVER = rows.INSTANCES.c
-# A hidden row is the other cell's copy, during a resize across cells.
-_EXISTS = sa.and_(
-    _SERVER.deleted == 0, sa.not_(sa.func.coalesce(_SERVER.hidden, False)))
 _TRASHED = _SERVER.vm_state == vm_states.SOFT_DELETED
 _TRASHED_OR_ENTERING = sa.or_(
     _TRASHED, _SERVER.task_state == task_states.SOFT_DELETING)
@@ -58,13 +54,6 @@ class Usage:
     amounts: dict[str, int]
 
 
-def _key(name: str) -> sa.ScalarSelect[ty.Any]:
-    keys = rows.KEYS.c
-    return sa.select(keys.value).where(
-        keys.instance_uuid == _SERVER.uuid, keys.key == name,
-        keys.deleted == 0).limit(1).scalar_subquery()
-
-
 @db.pick_context_manager_reader
 def needing_attention(
     context: types.Context,
@@ -77,10 +66,10 @@ def needing_attention(
     query = sa.select(
         *(_SERVER[field.name] for field in dataclasses.fields(rows.Seen)),
         _SERVER.power_state, _SERVER.updated_at,
-        _key(purge_at_key).label('purge_at'),
-        _key(warned_of_key).label('warned_of'),
+        rows.key_value(purge_at_key).label('purge_at'),
+        rows.key_value(warned_of_key).label('warned_of'),
     ).where(
-        _EXISTS, _TRASHED_OR_ENTERING, *Filters(host=host).conditions(),
+        rows.EXISTS, _TRASHED_OR_ENTERING, *Filters(host=host).conditions(),
         sa.or_(_SERVER.deleted_at <= horizon,
                _SERVER.task_state.is_not(None),
                _SERVER.terminated_at.is_not(None),
@@ -98,7 +87,8 @@ def guests_on(
 ) -> list[tuple[int, str]]:
     return [(row.id, row.uuid) for row in context.session.execute(
         sa.select(_SERVER.id, _SERVER.uuid)
-        .where(_EXISTS, _TRASHED, _SERVER.host == host, _SERVER.id > after_id)
+        .where(rows.EXISTS, _TRASHED, _SERVER.host == host,
+               _SERVER.id > after_id)
         .order_by(_SERVER.id).limit(limit))]
 
 
@@ -106,7 +96,8 @@ def guests_on(
 def count(context: types.Context, project_id: str) -> int:
     return context.session.scalar(
         sa.select(sa.func.count()).select_from(rows.INSTANCES).where(
-            _EXISTS, _TRASHED_OR_ENTERING, _SERVER.project_id == project_id))
+            rows.EXISTS, _TRASHED_OR_ENTERING,
+            _SERVER.project_id == project_id))
 
 
 @db.pick_context_manager_reader
@@ -117,10 +108,8 @@ def page(
 
     The marker may have been restored or purged since the page before.
     """
-    # "+ 0" keeps the index that starts with this column out of the plan. It
-    # would find the same rows, but then all of them would have to be sorted.
-    exists = _EXISTS if filters.project_id else sa.and_(
-        _SERVER.deleted + 0 == 0, *_EXISTS.clauses[1:])
+    # Through the index on "deleted", every row would have to be sorted.
+    exists = rows.EXISTS if filters.project_id else rows.EXISTS_UNINDEXED
     query = sa.select(_SERVER.uuid).where(
         exists, _TRASHED, *filters.conditions())
     if marker:
@@ -146,7 +135,7 @@ def usage(context: types.Context, filters: Filters) -> list[Usage]:
         _SERVER.project_id, _SERVER.host, sa.func.count(),
         sa.func.sum(_SERVER.vcpus), sa.func.sum(_SERVER.memory_mb),
         sa.func.sum(disk),
-    ).where(_EXISTS, _TRASHED, *filters.conditions()).group_by(
+    ).where(rows.EXISTS, _TRASHED, *filters.conditions()).group_by(
         _SERVER.project_id, _SERVER.host)
     return [
         Usage(project_id, host, {'servers': servers, **{

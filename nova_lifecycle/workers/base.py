@@ -2,6 +2,7 @@
 """What a feature runs inside one of Nova's services."""
 
 import abc
+from collections import abc as collections_abc
 import threading
 import typing as ty
 
@@ -15,6 +16,9 @@ LOG = logging.getLogger(__name__)
 
 COMPUTE = 'nova-compute'
 CONDUCTOR = 'nova-conductor'
+
+#: A method of Nova's compute manager, or a hook that runs in its place.
+NovaMethod = collections_abc.Callable[..., ty.Any]
 
 
 class Endpoint:

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """What evacuation runs inside nova-conductor and nova-compute."""
 
-from collections import abc
 import functools
 import threading
 import time
@@ -23,8 +22,6 @@ from nova_lifecycle.evacuation import runner
 from nova_lifecycle.workers import base
 
 LOG = logging.getLogger(__name__)
-
-NovaMethod = abc.Callable[..., ty.Any]
 
 #: Seconds between looks at the moves that are under way.
 WATCH_INTERVAL = 0.2
@@ -160,7 +157,7 @@ class ComputeEndpoint(base.Endpoint):
 
 
 def _unless_it_has_left(
-    nova_method: NovaMethod,
+    nova_method: base.NovaMethod,
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
@@ -172,7 +169,7 @@ def _unless_it_has_left(
 
 
 def _rebuild_instance(
-    nova_method: NovaMethod,
+    nova_method: base.NovaMethod,
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
@@ -191,7 +188,7 @@ def _rebuild_instance(
 
 
 def _update_instance_after_spawn(
-    nova_method: NovaMethod,
+    nova_method: base.NovaMethod,
     manager: types.ComputeManager,
     instance: types.Instance,
     vm_state: str = vm_states.ACTIVE,
@@ -205,7 +202,7 @@ def _update_instance_after_spawn(
 
 
 def _set_instance_obj_error_state(
-    nova_method: NovaMethod,
+    nova_method: base.NovaMethod,
     manager: types.ComputeManager,
     instance: types.Instance,
     clean_task_state: bool = False,
@@ -215,7 +212,7 @@ def _set_instance_obj_error_state(
 
 
 def _destroy_evacuated_instances(
-    nova_method: NovaMethod,
+    nova_method: base.NovaMethod,
     manager: types.ComputeManager,
     context: types.Context,
     node_cache: ty.Any,
@@ -228,7 +225,7 @@ def _destroy_evacuated_instances(
 
 WORKERS: list[type[base.Worker]] = [Outages, Jobs, Leftovers]
 ENDPOINTS: list[type[base.Endpoint]] = [ConductorEndpoint, ComputeEndpoint]
-METHOD_HOOKS: dict[str, NovaMethod] = {
+METHOD_HOOKS: dict[str, base.NovaMethod] = {
     'rebuild_instance': _rebuild_instance,
     'start_instance': _unless_it_has_left,
     'resize_instance': _unless_it_has_left,

@@ -21,8 +21,6 @@ from nova_lifecycle.power import passes
 from nova_lifecycle.power import starting
 from nova_lifecycle.workers import base
 
-NovaMethod = abc.Callable[..., ty.Any]
-
 
 class _OffloadWorker(base.Worker):
 
@@ -84,7 +82,7 @@ class OffloadEndpoint(base.Endpoint):
         action_log.record_failure(context, **failure)
 
 
-def _if_marked(hook: NovaMethod) -> NovaMethod:
+def _if_marked(hook: base.NovaMethod) -> base.NovaMethod:
     """Leave a server that no stop has offloaded to Nova alone.
 
     The hook gets Nova's method with all but the context bound, the manager,
@@ -92,7 +90,7 @@ def _if_marked(hook: NovaMethod) -> NovaMethod:
     """
     @functools.wraps(hook)
     def wrapper(
-        nova_method: NovaMethod,
+        nova_method: base.NovaMethod,
         manager: ty.Any,
         context: types.Context,
         instance: types.Instance,
@@ -112,7 +110,7 @@ def _if_marked(hook: NovaMethod) -> NovaMethod:
 
 @_if_marked
 def _shelve_instance(
-    nova: NovaMethod,
+    nova: base.NovaMethod,
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
@@ -132,7 +130,7 @@ def _shelve_instance(
 
 @_if_marked
 def _shelve_offload_instance(
-    nova: NovaMethod,
+    nova: base.NovaMethod,
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
@@ -145,7 +143,7 @@ def _shelve_offload_instance(
 
 @_if_marked
 def _destroy_shelved(
-    nova: NovaMethod,
+    nova: base.NovaMethod,
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
@@ -159,7 +157,7 @@ def _destroy_shelved(
 
 @_if_marked
 def _unshelve_instance(
-    nova: NovaMethod,
+    nova: base.NovaMethod,
     manager: ty.Any,
     context: types.Context,
     instance: types.Instance,
@@ -183,7 +181,7 @@ def _delete_snapshot(*args: ty.Any, **kwargs: ty.Any) -> None:
 
 @_if_marked
 def _init_instance(
-    nova: NovaMethod,
+    nova: base.NovaMethod,
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
@@ -198,7 +196,7 @@ def _init_instance(
 
 
 def _release_volumes(
-    nova_method: NovaMethod,
+    nova_method: base.NovaMethod,
     api: ty.Any,
     bdms: abc.Iterable[ty.Any],
     instance: types.Instance,
@@ -213,7 +211,7 @@ def _release_volumes(
 
 WORKERS: list[type[base.Worker]] = [HostRecovery, OffloadSweep, IdleOffload]
 ENDPOINTS: list[type[base.Endpoint]] = [OffloadEndpoint]
-METHOD_HOOKS: dict[str, NovaMethod] = {
+METHOD_HOOKS: dict[str, base.NovaMethod] = {
     'shelve_instance': _shelve_instance,
     'shelve_offload_instance': _shelve_offload_instance,
     '_shelve_offload_instance': _destroy_shelved,

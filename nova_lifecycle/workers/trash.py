@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the trash runs inside nova-compute and nova-conductor."""
 
-from collections import abc
 import functools
 import typing as ty
 
@@ -14,8 +13,6 @@ from nova_lifecycle.trash import passes
 from nova_lifecycle.trash import purging
 from nova_lifecycle.trash import settling
 from nova_lifecycle.workers import base
-
-NovaMethod = abc.Callable[..., ty.Any]
 
 
 class _TrashWorker(base.Worker):
@@ -68,7 +65,7 @@ class TrashEndpoint(base.Endpoint):
 
 
 def _soft_delete_instance(
-    nova_method: NovaMethod,
+    nova_method: base.NovaMethod,
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
@@ -79,7 +76,7 @@ def _soft_delete_instance(
 
 
 def _restore_instance(
-    nova_method: NovaMethod,
+    nova_method: base.NovaMethod,
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
@@ -90,7 +87,7 @@ def _restore_instance(
 
 
 def _terminate_instance(
-    nova_method: NovaMethod,
+    nova_method: base.NovaMethod,
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
@@ -103,7 +100,7 @@ def _terminate_instance(
 
 
 def _reclaim_queued_deletes(
-    nova_method: NovaMethod,
+    nova_method: base.NovaMethod,
     manager: types.ComputeManager,
     context: types.Context,
 ) -> None:
@@ -112,7 +109,7 @@ def _reclaim_queued_deletes(
 
 WORKERS: list[type[base.Worker]] = [Reclaim, Sweep]
 ENDPOINTS: list[type[base.Endpoint]] = [TrashEndpoint]
-METHOD_HOOKS: dict[str, NovaMethod] = {
+METHOD_HOOKS: dict[str, base.NovaMethod] = {
     'soft_delete_instance': _soft_delete_instance,
     'restore_instance': _restore_instance,
     'terminate_instance': _terminate_instance,

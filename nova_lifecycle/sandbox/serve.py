@@ -21,8 +21,10 @@ from nova_lifecycle.sandbox import layout
 
 
 def _application(module: str) -> ty.Any:
+    sqlite = importlib.import_module('nova_lifecycle.sandbox.sqlite')
+    sqlite.keep_connections()
     application = importlib.import_module(module).application
-    importlib.import_module('nova_lifecycle.sandbox.sqlite').queue_writers()
+    sqlite.queue_writers()
     return application
 
 

@@ -7,6 +7,7 @@ import typing as ty
 import sqlalchemy
 
 _HOLDS_LOCK = 'sandbox_holds_write_lock'
+_POOL_SIZE = 32
 
 
 def _before_statement(
@@ -42,3 +43,21 @@ def queue_writers() -> None:
     """
     sqlalchemy.event.listen(
         sqlalchemy.Engine, 'before_cursor_execute', _before_statement)
+
+
+def keep_connections() -> None:
+    """Pool connections, which oslo.db does not do for a SQLite file.
+
+    Each new connection parses the whole schema again. Call this before any
+    engine is made.
+    """
+    create_engine = sqlalchemy.create_engine
+
+    def create_pooled_engine(url: ty.Any, **options: ty.Any) -> ty.Any:
+        if options.get('poolclass') is sqlalchemy.NullPool:
+            options.update(
+                poolclass=sqlalchemy.QueuePool, pool_size=_POOL_SIZE,
+                max_overflow=-1, pool_use_lifo=True)
+        return create_engine(url, **options)
+
+    sqlalchemy.create_engine = create_pooled_engine

@@ -18,3 +18,7 @@ fixes:
     Nova's own evacuate answers 409 to a repeated call, moves the members of an
     affinity group to one host, and keeps the disks on a source that returns
     until the move is done.
+  - |
+    nova-compute no longer asks Placement about every server on its host for each
+    claim, so the time to empty a host grows in line with its servers. Hosts with
+    ``[pci] report_in_placement`` still ask.

@@ -107,6 +107,18 @@ class _Claimed:
         return [[self._selection]]
 
 
+class _Asked:
+    """Stands in for Neutron, whose answer the claim was made for."""
+
+    def __init__(self, needs: evacuation_scheduler.PortNeeds) -> None:
+        self._needs = needs
+
+    def get_requested_resource_for_instance(
+        self, *args: object,
+    ) -> evacuation_scheduler.PortNeeds:
+        return self._needs
+
+
 class _InThisConductor:
     """Stands in for the API's cast to a conductor, as we are in one."""
 
@@ -114,10 +126,13 @@ class _InThisConductor:
         self,
         service: types.Service,
         selection: evacuation_scheduler.Selection,
+        port_needs: evacuation_scheduler.PortNeeds | None,
         last_check: abc.Callable[[int], None],
     ) -> None:
         self._manager = copy.copy(service.manager.compute_task_mgr)
         self._manager.query_client = _Claimed(selection)
+        if port_needs is not None:
+            self._manager.network_api = _Asked(port_needs)
         self._last_check = last_check
 
     def rebuild_instance(self, context: types.Context, **args: ty.Any) -> None:
@@ -135,15 +150,18 @@ def launch(
     power_on: bool,
     needs_disk: bool,
     last_check: abc.Callable[[int], None],
+    port_needs: evacuation_scheduler.PortNeeds | None = None,
 ) -> None:
     """Take Nova's steps in the API and the conductor, up to the cast.
 
     :param needs_disk: make the destination refuse if it cannot see the disk.
     :param last_check: gets the migration's id once the server is marked, and
         its object refreshed. It raises to call the move off.
+    :param port_needs: spares asking Neutron for them again.
     """
     api = copy.copy(servers.compute_api())
-    api.compute_task_api = _InThisConductor(service, selection, last_check)
+    api.compute_task_api = _InThisConductor(
+        service, selection, port_needs, last_check)
     # The destination can build a guest for any state. Only the API's check
     # is narrower, and it looks at the object; the row keeps its state.
     servers.mirror(instance, {'vm_state': vm_states.ACTIVE})

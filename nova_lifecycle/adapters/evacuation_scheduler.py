@@ -3,6 +3,7 @@
 
 import collections
 from collections import abc
+import copy
 import typing as ty
 
 from nova.accelerator import cyborg
@@ -18,6 +19,8 @@ from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
 
 Selection: ty.TypeAlias = ty.Any
+#: What a server's ports ask of Placement: groups, and request-level options.
+PortNeeds: ty.TypeAlias = tuple[list[ty.Any], ty.Any]
 
 # What filters and Placement look at, ids of the server and its ports aside.
 _SHAPE = (
@@ -42,9 +45,11 @@ class Request:
         spec = self._spec = objects.RequestSpec.get_by_instance_uuid(
             context, server.uuid)
         spec.reset_forced_destinations()
-        spec.requested_resources, spec.request_level_params = (
+        self.port_needs: PortNeeds = (
             servers.compute_api().network_api
             .get_requested_resource_for_instance(context, server.uuid))
+        spec.requested_resources, spec.request_level_params = copy.deepcopy(
+            self.port_needs)
         if profile := spec.flavor.extra_specs.get('accel:device_profile'):
             spec.requested_resources.extend(
                 cyborg.get_device_profile_request_groups(context, profile))

@@ -67,7 +67,7 @@ class MoveTask(moves.TaskBase):
             instance, self._selection,
             power_on=arrives == vm_states.ACTIVE,
             needs_disk=bool(ticket.server.own_disks) and not ticket.loses,
-            last_check=self._last_check)
+            last_check=self._last_check, port_needs=ticket.request.port_needs)
         self._journal.note(
             self._move, phase=records.LAUNCHED, launched_at=clock.now())
 

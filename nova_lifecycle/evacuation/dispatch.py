@@ -4,9 +4,11 @@
 from collections import abc
 from concurrent import futures
 import dataclasses
+import datetime
 import threading
 
 from oslo_log import log as logging
+from oslo_utils import timeutils
 
 from nova_lifecycle.adapters import evacuation_moves as moves
 from nova_lifecycle.adapters import evacuation_scheduler as scheduler
@@ -33,6 +35,10 @@ LOG = logging.getLogger(__name__)
 #: A pass ends after this many units have had to wait for a busy host. The
 #: moves that end meanwhile are then replaced without delay.
 MAX_HELD_UP = 8
+
+#: How long a pass sends servers. Then ended moves are recorded, a failed one
+#: gets its turn again before lesser servers, and other cells get theirs.
+TIME_SLICE = datetime.timedelta(seconds=3)
 
 
 @dataclasses.dataclass
@@ -86,6 +92,10 @@ class Dispatch:
         self._refused: dict[abc.Hashable, planner.Refusal] = {}
         self._held_up = 0
         self._sent: list[futures.Future[None]] = []
+        self._began = timeutils.utcnow()
+        self._slice_ends = datetime.datetime.max
+        #: Whether the pass ran out of time with servers still to try.
+        self.cut_short = False
         self.plan = planner.Planner(
             options.evacuation_moves_per_job,
             options.evacuation_moves_per_destination)
@@ -111,10 +121,23 @@ class Dispatch:
                 if (self._stopping.is_set() or self._held_up >= MAX_HELD_UP or
                         (busy and busy >= claims.usable_hosts)):
                     break
-                if self.plan.admits(unit[0].job_id, _tier(unit[0])):
-                    self._try(claims, unit, launcher)
+                if not self.plan.admits(unit[0].job_id, _tier(unit[0])):
+                    continue
+                if self._is_out_of_time():
+                    self.cut_short = True
+                    break
+                self._try(claims, unit, launcher)
         for sent in self._sent:
             sent.result()
+
+    def _is_out_of_time(self) -> bool:
+        # Each pass asks again for the servers that wait. So the slice begins
+        # at the first one sent, and lasts at least as long as that took.
+        now = timeutils.utcnow()
+        if self._sent:
+            self._slice_ends = min(
+                self._slice_ends, now + max(TIME_SLICE, now - self._began))
+        return now >= self._slice_ends
 
     def _try(
         self,

@@ -49,6 +49,12 @@ class Runner:
         self._under_way: list[tuple[types.Context, dict[str, int | None]]] = []
 
     def run(self, context: types.Context) -> None:
+        while self._pass(context) and not self._stopping.is_set():
+            pass
+
+    def _pass(self, context: types.Context) -> bool:
+        """Give each cell a turn; return whether any has more to send now."""
+        more = False
         by_cell = collections.defaultdict(list)
         active = store.jobs_with_work(context)
         for job in active:
@@ -60,7 +66,7 @@ class Runner:
         for cell in cells.list_cells(context) if by_cell else ():
             try:
                 if cell.uuid in by_cell:
-                    self._run_cell(context, cell)
+                    more |= self._run_cell(context, cell)
             except leases.LeaseLost:
                 LOG.warning('Another conductor has taken over the '
                             'evacuations of cell %s', cell.uuid)
@@ -68,6 +74,7 @@ class Runner:
             except Exception:
                 LOG.exception('Could not run the evacuations of cell %s',
                               cell.uuid)
+        return more
 
     @property
     def has_moves_under_way(self) -> bool:
@@ -112,10 +119,10 @@ class Runner:
             self._leases[cell_id] = lease
         return lease
 
-    def _run_cell(self, context: types.Context, cell: types.Cell) -> None:
+    def _run_cell(self, context: types.Context, cell: types.Cell) -> bool:
         lease = self._lease(context, cell.uuid)
         if lease is None:
-            return
+            return False
         context = cells.target(context, cell)
         # Read under the lease: the last holder may have written just now.
         jobs = [job for job in store.jobs_with_work(context)
@@ -145,6 +152,7 @@ class Runner:
                     move.server_id: move.migration_id for move in moving}))
             else:
                 self._memories[journal.job.id].finder.forget_silent()
+        return sender.cut_short
 
     def _memory(self, journal: journals.Journal) -> dispatch.Memory:
         server_ids = [move.server_id for move in journal.having(*records.OPEN)]

@@ -6,6 +6,7 @@ from unittest import mock
 
 from nova.scheduler.client import query
 
+from nova_lifecycle.evacuation import on_host
 from nova_lifecycle.tests.functional.evacuation import base
 
 
@@ -137,6 +138,52 @@ class PlacementTest(base.EvacuationTestCase):
         self.settle(job)
         for server in servers:
             self.assert_moved(server)
+
+    def slow_down_the_scheduler(self, before_each):
+        """Have each choice take longer than a pass may."""
+        select = query.SchedulerQueryClient.select_destinations
+        asked = []
+
+        def slowly(client, context, spec, *args, **kwargs):
+            before_each(asked)
+            asked.append(spec.instance_uuid)
+            self.advance(5)
+            return select(client, context, spec, *args, **kwargs)
+        self.advance(0)
+        self.stub_out(
+            'nova.scheduler.client.query.SchedulerQueryClient.'
+            'select_destinations', slowly)
+        return asked
+
+    def test_progress_shows_while_later_servers_are_being_sent(self):
+        first, *_later = [self.boot() for _ in range(3)]
+        self.fail_host('host1')
+        job = self.start_job()
+        seen = []
+
+        def before_each(asked):
+            if len(asked) == 1:
+                self.until(lambda: self.migrations(first) == ['done'])
+            seen.append(self.entry(self.job(job), first)['status'])
+        self.slow_down_the_scheduler(before_each)
+        self.run_workers()
+        self.assertEqual(['pending', 'moving', 'moved'], seen)
+
+    def test_failed_move_is_retried_before_lesser_servers_are_sent(self):
+        first = self.boot(flavorRef=self.make_flavor(priority=1))
+        second, third = self.boot(), self.boot()
+        self.fail_host('host1')
+        self.fail_spawns(lambda host, earlier: earlier == 0)
+
+        def before_each(asked):
+            if len(asked) == 1:
+                self.until(lambda: (
+                    self.migrations(first) == ['failed'] and
+                    not on_host._receiving))
+        asked = self.slow_down_the_scheduler(before_each)
+        self.empty()
+        self.assertEqual(
+            [each['id'] for each in (first, second, first, third)], asked)
 
 
 class HintsTest(base.EvacuationTestCase):

@@ -45,7 +45,8 @@ def plugin() -> Result:
     if 'lifecycle' not in CONF.enabled_plugins:
         return Result(
             Code.FAILURE,
-            f'Add "lifecycle" to [DEFAULT] enabled_plugins. Files read: '
+            f'Add "lifecycle" to [DEFAULT] enabled_plugins, which reads as '
+            f'{CONF.enabled_plugins}. Files read: '
             f'{", ".join(_files()) or "none; give --config-file"}.')
     plugins = importlib.import_module('nova.plugins')
     for name in CONF.enabled_plugins:

@@ -93,9 +93,11 @@ class CommandsTest(testtools.TestCase):
             'Options Result: Success')
 
     def test_the_plugin_is_not_enabled(self):
+        # oslo.config has no comments after a value.
+        conf = self.conf('typo', '[DEFAULT]\nenabled_plugins = lifecycle #on')
         self.assert_says(
-            self.run_command(2, 'check', self.conf('empty', '')),
-            'Add "lifecycle"', 'The trash is off')
+            self.run_command(2, 'check', conf),
+            'Add "lifecycle"', "['lifecycle #on']", 'The trash is off')
 
     def test_each_check_reports_its_own_failure(self):
         broken = self.conf('broken', """

@@ -3,6 +3,7 @@
 
 import gc
 import importlib
+import logging
 import os
 
 # Native threads, as the services have by default; 0 picks eventlet.
@@ -12,3 +13,6 @@ importlib.import_module('nova.tests.functional')
 
 # Each test builds a whole cloud, and the collector would walk it many times.
 gc.set_threshold(200_000, 10, 10)
+
+# It reports each pool's end after the test has stopped capturing the log.
+logging.getLogger('nova.thread_pool_factory').setLevel(logging.WARNING)

@@ -39,6 +39,9 @@ class FullConfig(config.Config):
         return config.merge(super().nova(), {
             'DEFAULT': {
                 'compute_driver': 'libvirt.LibvirtDriver',
+                # Trashed servers keep their vCPUs, and would soon fill the
+                # few that a small machine has. Let memory be the limit.
+                'initial_cpu_allocation_ratio': 100.0,
                 'shutdown_timeout': 30},
             # As kolla-ansible has it: casts outlive a restart of the broker.
             'oslo_messaging_rabbit': {'rabbit_quorum_queue': True},

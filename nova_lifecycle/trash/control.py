@@ -4,6 +4,7 @@
 import datetime
 
 from nova.compute import task_states
+from nova.compute import vm_states
 
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
@@ -30,6 +31,13 @@ def announce(
         host=instance.host, deleted_by=record.deleted_by,
         deleted_at=record.deleted_at, purge_at=record.deadline.purge_at,
         held=record.deadline.held, purge_error=record.purge_error))
+
+
+def refuse_if_destroyed(instance: types.Instance) -> None:
+    # The row outlives the disks by a moment; longer if the host dies then.
+    if instance.vm_state == vm_states.DELETED:
+        raise exceptions.NotFound(
+            f'Server {instance.uuid} is already deleted for good.')
 
 
 def refuse_if_busy(instance: types.Instance, outcome: str) -> None:

@@ -28,6 +28,7 @@ def delete(context: types.Context, instance: types.Instance) -> bool:
     kept_for = retention.for_project(context, instance.project_id)
     if (not kept_for.seconds or not instance.launched_at or
             instance.disable_terminate or
+            instance.vm_state == vm_states.DELETED or
             instance.task_state == task_states.DELETING):
         return False
     deletion.check_lock(context, instance)
@@ -68,6 +69,7 @@ def move_to_trash(
     if instance.vm_state == vm_states.RESIZED and not instance.task_state:
         resizes.confirm_or_set_aside(context, instance, host_up)
     _refuse_if_trashed(instance)
+    control.refuse_if_destroyed(instance)
     if not rules.can_interrupt(instance.task_state, host_up):
         raise exceptions.Conflict(
             f'Server {instance.uuid} cannot go to the trash while its task '

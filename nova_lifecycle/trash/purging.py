@@ -158,6 +158,7 @@ def force_delete(context: types.Context, instance: types.Instance) -> None:
 
     Nova would leave the latter in the task state ``deleting``, with no cast.
     """
+    control.refuse_if_destroyed(instance)
     if not entry.is_trashed_or_entering(instance):
         raise exceptions.Conflict(
             f'Server {instance.uuid} is not in the trash, so it was not '

@@ -12,3 +12,8 @@ upgrade:
   - |
     A purge needs credentials in ``[cinder]`` to release volumes, and in
     ``[lifecycle_auth]`` to delete shelve snapshots. It waits until it has them.
+fixes:
+  - |
+    In the last moment of a purge, when only the server's record is left, a
+    ``forceDelete`` answers 404, not a 409 that speaks of a restore. A DELETE
+    then is final, and no longer puts a server with no disks in the trash.

@@ -197,6 +197,29 @@ class RacesTest(trash_base.TrashTestCase):
         self.run_workers()
         self.assert_purged(server)
 
+    def _purge_all_but_the_row(self):
+        with mock.patch.object(
+            self.computes['host1'].manager, '_complete_deletion',
+            side_effect=Crash(),
+        ):
+            self.assertRaises(Crash, self.run_workers)
+
+    def test_a_force_delete_that_a_purge_overtakes_is_not_found(self):
+        server = self._due()
+        with self.before_the_write(self._purge_all_but_the_row):
+            self.act(server, 'forceDelete', status=404)
+        self.act(server, 'forceDelete', {'lifecycle:only_trashed': True}, 404,
+                 headers=base.VERSION_HEADER)
+        self.act(server, 'restore', status=409)
+
+    def test_a_destroyed_server_never_enters_the_trash(self):
+        server = self._due()
+        self._purge_all_but_the_row()
+        self.assertEqual('DELETED', self.show(server)['status'])
+        self.delete(server)
+        self.until(lambda: not self.exists(server) or self.listed())
+        self.assert_purged(server)
+
     def test_the_host_dies_before_it_hears_of_a_force_delete(self):
         server = self.trash(self.boot_with_port(host='host1'))
         with self.lost_cast('terminate_instance'):

@@ -81,6 +81,9 @@ def nova_api(port: str, *services: str) -> None:
 
 def cinder(port: str, config_file: str) -> None:
     """Run Cinder's API, scheduler and volume service in one process."""
+    # Cinder writes a downloaded image through eventlet's thread pool, which
+    # never answers a second native thread. With no pool, it writes directly.
+    os.environ['EVENTLET_THREADPOOL_SIZE'] = '0'
     importlib.import_module('cinder.monkey_patch').patch(backend='threading')
     sys.argv += ['--config-file', config_file]
     volume = importlib.import_module('cinder.cmd.volume')

@@ -17,6 +17,7 @@ from nova.volume import cinder
 from oslo_serialization import jsonutils
 from oslo_utils import uuidutils
 
+from nova_lifecycle import testing
 from nova_lifecycle.tests.functional import fast_sqlite
 
 HOST = 'OS-EXT-SRV-ATTR:host'
@@ -56,6 +57,10 @@ class ConfigDriveTestCase(base.ServersTestBase):
         self.flavor = self._create_flavor(
             vcpu=1, memory_mb=128, disk=1, ephemeral=0)
         self.start_compute('host1')
+
+    def _setup_services(self):
+        self.useFixture(testing.InstalledNovaFixture())
+        super()._setup_services()
 
     def _patch(self, name, **kwargs):
         self.useFixture(fixtures.MockPatch(name, **kwargs))

@@ -23,6 +23,18 @@ def describe(error: Exception) -> str:
     return compute_utils.exception_to_dict(error)['message'].strip()
 
 
+def request_of(context: types.Context, server_id: str, action: str) -> str:
+    """Return the request behind an action that is under way.
+
+    If the API died before it logged one, the context's stands in.
+    """
+    latest = objects.InstanceActionList.get_by_instance_uuid(
+        context, server_id, limit=1)
+    return next(
+        (each.request_id for each in latest if each.action == action),
+        context.request_id)
+
+
 def record_failure(
     context: types.Context,
     server_id: str,

@@ -63,9 +63,22 @@ def load_many(
     return [found[uuid] for uuid in uuids if uuid in found]
 
 
-def host_lock(uuid: str) -> contextlib.AbstractContextManager[ty.Any]:
+def with_task(
+    context: types.Context, host: str, tasks: abc.Iterable[str],
+) -> list[str]:
+    """Return a host's servers, outside the trash, that have such a task."""
+    return [
+        instance.uuid for instance in objects.InstanceList.get_by_filters(
+            context,
+            {'host': host, 'task_state': list(tasks), 'deleted': False},
+            expected_attrs=[])]
+
+
+def host_lock(
+    uuid: str, blocking: bool = True,
+) -> contextlib.AbstractContextManager[ty.Any]:
     """Take the lock that nova-compute holds while it works on a server."""
-    return lockutils.lock(uuid)
+    return lockutils.lock(uuid, blocking=blocking)
 
 
 def swap(

@@ -29,8 +29,8 @@ delete the snapshots that are no longer needed.
         default=300,
         min=1,
         help="""
-Seconds that an offload or a start may wait for a service to take it up. After
-that it is undone, and the reason is put in the server's action log. It does
+Seconds that a stop, offload or start may wait for a service to take it up.
+Then it is undone, and the reason is put in the server's action log. It does
 not limit a shutdown, an upload or a download that has begun.
 """),
     cfg.IntOpt(

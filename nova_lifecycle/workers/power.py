@@ -18,6 +18,7 @@ from nova_lifecycle.power import landing
 from nova_lifecycle.power import leaving
 from nova_lifecycle.power import mark as marks
 from nova_lifecycle.power import passes
+from nova_lifecycle.power import stalled
 from nova_lifecycle.power import starting
 from nova_lifecycle.workers import base
 
@@ -41,6 +42,7 @@ class HostRecovery(_OffloadWorker):
 
     def run(self, context: types.Context) -> None:
         self._recovery.run(context)
+        stalled.settle_all(self.service.manager, context, self.stopping)
 
 
 class OffloadSweep(_OffloadWorker):
@@ -195,6 +197,16 @@ def _init_instance(
         nova()
 
 
+def _start_instance(
+    nova_method: base.NovaMethod,
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+) -> None:
+    stalled.start(manager, context, instance,
+                  functools.partial(nova_method, manager, context, instance))
+
+
 def _release_volumes(
     nova_method: base.NovaMethod,
     api: ty.Any,
@@ -212,6 +224,7 @@ def _release_volumes(
 WORKERS: list[type[base.Worker]] = [HostRecovery, OffloadSweep, IdleOffload]
 ENDPOINTS: list[type[base.Endpoint]] = [OffloadEndpoint]
 METHOD_HOOKS: dict[str, base.NovaMethod] = {
+    'start_instance': _start_instance,
     'shelve_instance': _shelve_instance,
     'shelve_offload_instance': _shelve_offload_instance,
     '_shelve_offload_instance': _destroy_shelved,

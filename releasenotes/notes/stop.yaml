@@ -16,3 +16,7 @@ fixes:
   - |
     A shelve offload that failed after the guest was destroyed can be repeated
     on every driver.
+  - |
+    A plain stop or start that is cut short by a lost message or a database
+    outage ends after ``[lifecycle] offload_cast_timeout``. It used to leave the
+    server ``powering-off`` or ``powering-on`` until ``nova-compute`` restarted.

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: Apache-2.0
+"""End the plain stops and starts that nobody is working on.
+
+If the cast is lost, or the database is away when the host saves the result,
+Nova keeps the task state until nova-compute restarts, and refuses the server's
+every stop and start meanwhile.
+"""
+
+from collections import abc
+import datetime
+import threading
+
+from nova.compute import power_state
+from nova.compute import task_states
+from nova.compute import vm_states
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import action_log
+from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import shelving_host
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle import conf
+from nova_lifecycle import exceptions
+from nova_lifecycle.power import passes
+
+LOG = logging.getLogger(__name__)
+
+_TASKS = (task_states.POWERING_ON, task_states.POWERING_OFF)
+
+
+def _is_overdue(since: datetime.datetime) -> bool:
+    return clock.normalize(since) <= clock.after(
+        -conf.CONF.lifecycle.offload_cast_timeout)
+
+
+def start(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    nova_method: abc.Callable[[], object],
+) -> None:
+    """Wrap a cast to start a server, for which Nova takes no lock."""
+    with shelving_host.offload_lock(instance.uuid):
+        if _is_overdue(context.timestamp):
+            current = servers.load(context, instance.uuid, ())
+            if current is None or (current.host, current.task_state) != (
+                    manager.host, task_states.POWERING_ON):
+                LOG.info('Dropping a start that came too late',
+                         instance=instance)
+                return
+        nova_method()
+
+
+def settle_all(
+    manager: types.ComputeManager,
+    context: types.Context,
+    stopping: threading.Event,
+) -> None:
+    for uuid in servers.with_task(context, manager.host, _TASKS):
+        if stopping.is_set():
+            return
+        try:
+            with (shelving_host.offload_lock(uuid, blocking=False),
+                  servers.host_lock(uuid, blocking=False)):
+                instance = servers.load(context, uuid)
+                if (instance and instance.host == manager.host and
+                        instance.task_state in _TASKS and
+                        _is_overdue(instance.updated_at)):
+                    _settle(manager, context, instance)
+        except (shelving_host.Busy, exceptions.ServerChanged):
+            LOG.debug('Someone else is at work', instance_uuid=uuid)
+        except Exception:
+            LOG.exception('Could not end a stalled stop or start',
+                          instance_uuid=uuid)
+
+
+def _settle(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+) -> None:
+    """Record what became of the guest, and do nothing to it."""
+    power = deletion.guest_power_state(manager, instance)
+    if instance.task_state == task_states.POWERING_ON:
+        action, failure, goal = 'start', 'Not started.', vm_states.ACTIVE
+        reached = power == power_state.RUNNING
+    else:
+        action, failure, goal = 'stop', 'Not stopped.', vm_states.STOPPED
+        reached = power in (power_state.SHUTDOWN, power_state.CRASHED)
+    LOG.warning('Ending a stalled %s', action, instance=instance)
+    if not reached:
+        action_log.record_failure(
+            context, instance.uuid,
+            action_log.request_of(context, instance.uuid, action),
+            f'lifecycle_{action}', f'{failure} {passes.INTERRUPTED}',
+            manager.host)
+    servers.swap(
+        context, instance, task_state=None, power_state=power,
+        vm_state=goal if reached else instance.vm_state)

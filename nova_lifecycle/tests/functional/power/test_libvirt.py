@@ -18,6 +18,17 @@ GPU = {'vendor_id': fakelibvirt.PCI_VEND_ID,
        'product_id': fakelibvirt.PCI_PROD_ID}
 
 
+def with_tpm():
+    host = fakelibvirt.virConnect
+    if hasattr(host, '_domain_capability_tpm'):
+        return mock.patch.object(host, '_domain_capability_tpm',
+                                 host._domain_capability_tpm_supported)
+    # Nova 33
+    return mock.patch.object(
+        host, '_domain_capability_devices',
+        host._domain_capability_devices_with_tpm_supported)
+
+
 class Driver(driver.LibvirtDriver):
     storage = None
 
@@ -94,9 +105,7 @@ class LibvirtTest(base.PowerTestCase, libvirt_base.ServersTestBase):
         self.start(server)
         self.assertEqual(server['id'], self.gpu_holder())
 
-    @mock.patch.object(
-        fakelibvirt.virConnect, '_domain_capability_tpm',
-        fakelibvirt.virConnect._domain_capability_tpm_supported)
+    @with_tpm()
     def test_vtpm_and_uefi_stay_on_their_host(self):
         self.start_host()
         vtpm = self.boot(flavorRef=self.flavor_with({'hw:tpm_version': '2.0'}))

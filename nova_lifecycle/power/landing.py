@@ -11,6 +11,7 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters import action_log
 from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import evacuation_guests
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import shelving
 from nova_lifecycle.adapters import shelving_host
@@ -75,8 +76,7 @@ def settle(
     """End a spawn that failed or was cut short."""
     columns = {**shelving_host.columns_before_spawn(instance),
                'auto_disk_config': mark.auto_disk_config}
-    if instance.host == manager.host and shelving_host.has_guest(
-            manager, instance):
+    if _has_whole_guest(manager, instance, mark):
         _keep_guest(manager, context, instance, mark, columns)
         return
     records.failed(
@@ -88,6 +88,19 @@ def settle(
     leaving.finish(manager, context, instance, mark)
 
 
+def _has_whole_guest(
+    manager: types.ComputeManager, instance: types.Instance, mark: marks.Mark,
+) -> bool:
+    """A guest is made last, but after a failed spawn its disks go first."""
+    if instance.host != manager.host:
+        return False
+    power = deletion.guest_power_state(manager, instance)
+    if power == power_state.RUNNING and not mark.snapshot:
+        return True
+    return power != power_state.NOSTATE and evacuation_guests.sees_disks(
+        manager, instance)
+
+
 def _keep_guest(
     manager: types.ComputeManager,
     context: types.Context,
@@ -95,7 +108,7 @@ def _keep_guest(
     mark: marks.Mark,
     columns: abc.Mapping[str, object],
 ) -> None:
-    """A guest is made last, so its disk is whole, and may be newer."""
+    """Its disk may be newer than the snapshot."""
     power = deletion.guest_power_state(manager, instance)
     if power != power_state.RUNNING:
         power = shelving_host.shut_down(manager, context, instance)

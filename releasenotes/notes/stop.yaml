@@ -20,3 +20,9 @@ fixes:
     A plain stop or start that is cut short by a lost message or a database
     outage ends after ``[lifecycle] offload_cast_timeout``. It used to leave the
     server ``powering-off`` or ``powering-on`` until ``nova-compute`` restarted.
+critical:
+  - |
+    If the database went away while libvirt was spawning an offloaded server,
+    the host could keep a guest whose disk had been removed, and delete the
+    snapshot, which was the only copy. Such a server now stays offloaded, with
+    its snapshot. Upgrade every compute.

@@ -289,11 +289,36 @@ class StartRecoveryTest(base.PowerTestCase):
             self.restart_hosts()
         self.assert_recovers()
 
-    def test_compute_dies_once_the_guest_runs(self):
+    def _cut_short_with_a_guest(self):
         with self.killed_at(MANAGER, '_update_instance_after_spawn'):
             self.act(self.server, 'os-start')
-        self.assertEqual(1, len(self.snapshots()))
         (host,) = self.running_on(self.server)
+        return host
+
+    def test_guest_whose_disk_is_gone_gives_way_to_the_snapshot(self):
+        # After a failed spawn libvirt deletes the files first, and leaves the
+        # guest defined if the database is away then.
+        for powered_off in (True, False):
+            host = self._cut_short_with_a_guest()
+            if powered_off:
+                self.driver(host).power_off(self.instance(self.server))
+            del self.storage.disks[host, self.server['id']]
+            self.restart_host(host)
+            self.assertEqual(1, len(self.snapshots()))
+            self.assert_offloaded(self.server)
+        self.assert_recovers()
+
+    def test_host_loses_power_once_the_guest_runs(self):
+        host = self._cut_short_with_a_guest()
+        self.storage.disks[host, self.server['id']] = 'written since'
+        self.driver(host).power_off(self.instance(self.server))
+        self.restart_host(host)
+        self.assert_unchanged(self.wait(self.server, 'SHUTOFF'))
+        self.assertEqual('written since', self.disk(self.server))
+
+    def test_compute_dies_once_the_guest_runs(self):
+        host = self._cut_short_with_a_guest()
+        self.assertEqual(1, len(self.snapshots()))
         self.storage.disks[host, self.server['id']] = 'written since'
         self.restart_host(host)
         self.assert_unchanged(self.wait(self.server, 'ACTIVE'))

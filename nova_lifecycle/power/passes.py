@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """Finish or undo the offloads and starts that nobody is working on."""
 
+from collections import abc
+import contextlib
+import datetime
 import threading
 
 from oslo_log import log as logging
@@ -24,6 +27,22 @@ from nova_lifecycle.power import starting
 LOG = logging.getLogger(__name__)
 
 INTERRUPTED = 'A service restarted, or a message was lost. Try again.'
+
+
+def is_overdue(since: datetime.datetime) -> bool:
+    return clock.normalize(since) <= clock.after(
+        -conf.CONF.lifecycle.offload_cast_timeout)
+
+
+@contextlib.contextmanager
+def apart(uuid: str, failure: str) -> abc.Iterator[None]:
+    """Keep one server's trouble from the others. The next pass tries again."""
+    try:
+        yield
+    except (shelving_host.Busy, exceptions.ServerChanged):
+        LOG.debug('Someone else is at work', instance_uuid=uuid)
+    except Exception:
+        LOG.exception(failure, instance_uuid=uuid)
 
 
 def query_unfinished(context: types.Context, host: str | None) -> list[str]:
@@ -62,14 +81,9 @@ class Recovery:
         for uuid in unfinished(context, self._host):
             if self._stopping.is_set():
                 return
-            try:
-                with self._lock(uuid, blocking=False):
-                    self._recover(context, uuid, starting_up)
-            except (shelving_host.Busy, exceptions.ServerChanged):
-                LOG.debug('Someone else is at work', instance_uuid=uuid)
-            except Exception:
-                LOG.exception('Could not recover an offload or a start',
-                              instance_uuid=uuid)
+            with (apart(uuid, 'Could not recover an offload or a start'),
+                  self._lock(uuid, blocking=False)):
+                self._recover(context, uuid, starting_up)
 
     def _recover(
         self, context: types.Context, uuid: str, starting_up: bool,
@@ -81,9 +95,7 @@ class Recovery:
         outlived_restart = (uuid, mark.request) in self._waiting_at_start
         if starting_up:
             self._waiting_at_start.add((uuid, mark.request))
-        overdue = outlived_restart or (
-            clock.normalize(instance.updated_at) <=
-            clock.after(-conf.CONF.lifecycle.offload_cast_timeout))
+        overdue = outlived_restart or is_overdue(instance.updated_at)
         progress = rules.Progress(
             instance.vm_state, instance.task_state, instance.host,
             mark.destination)

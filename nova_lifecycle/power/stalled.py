@@ -7,7 +7,6 @@ every stop and start meanwhile.
 """
 
 from collections import abc
-import datetime
 import threading
 
 from nova.compute import power_state
@@ -20,19 +19,11 @@ from nova_lifecycle.adapters import deletion
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import shelving_host
 from nova_lifecycle.adapters import types
-from nova_lifecycle import clock
-from nova_lifecycle import conf
-from nova_lifecycle import exceptions
 from nova_lifecycle.power import passes
 
 LOG = logging.getLogger(__name__)
 
 _TASKS = (task_states.POWERING_ON, task_states.POWERING_OFF)
-
-
-def _is_overdue(since: datetime.datetime) -> bool:
-    return clock.normalize(since) <= clock.after(
-        -conf.CONF.lifecycle.offload_cast_timeout)
 
 
 def start(
@@ -43,7 +34,7 @@ def start(
 ) -> None:
     """Wrap a cast to start a server, for which Nova takes no lock."""
     with shelving_host.offload_lock(instance.uuid):
-        if _is_overdue(context.timestamp):
+        if passes.is_overdue(context.timestamp):
             current = servers.load(context, instance.uuid, ())
             if current is None or (current.host, current.task_state) != (
                     manager.host, task_states.POWERING_ON):
@@ -61,19 +52,14 @@ def settle_all(
     for uuid in servers.with_task(context, manager.host, _TASKS):
         if stopping.is_set():
             return
-        try:
-            with (shelving_host.offload_lock(uuid, blocking=False),
-                  servers.host_lock(uuid, blocking=False)):
-                instance = servers.load(context, uuid)
-                if (instance and instance.host == manager.host and
-                        instance.task_state in _TASKS and
-                        _is_overdue(instance.updated_at)):
-                    _settle(manager, context, instance)
-        except (shelving_host.Busy, exceptions.ServerChanged):
-            LOG.debug('Someone else is at work', instance_uuid=uuid)
-        except Exception:
-            LOG.exception('Could not end a stalled stop or start',
-                          instance_uuid=uuid)
+        with (passes.apart(uuid, 'Could not end a stalled stop or start'),
+              shelving_host.offload_lock(uuid, blocking=False),
+              servers.host_lock(uuid, blocking=False)):
+            instance = servers.load(context, uuid)
+            if (instance and instance.host == manager.host and
+                    instance.task_state in _TASKS and
+                    passes.is_overdue(instance.updated_at)):
+                _settle(manager, context, instance)
 
 
 def _settle(

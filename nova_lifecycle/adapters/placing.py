@@ -4,10 +4,10 @@
 import dataclasses
 import typing as ty
 
-from nova.compute import utils as compute_utils
 from nova import objects
 from nova.scheduler.client import report
 
+from nova_lifecycle.adapters import scheduling_rules
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
@@ -28,30 +28,39 @@ def release(context: types.Context, uuid: str) -> None:
         context, uuid, force=True)
 
 
-def keep_in_zone(
-    context: types.Context,
-    instance: types.Instance,
-    spec: RequestSpec,
-    zone: str,
-) -> None:
-    """Schedule in the zone that the server left, unless it has its own."""
-    # Nova saves the spec if this is left for it to do.
-    compute_utils.heal_reqspec_is_bfv(context, spec, instance)
+def keep_in_zone(context: types.Context, spec: RequestSpec, zone: str) -> bool:
+    """Schedule in the zone that the server left, unless it has its own.
+
+    A zone with no host left in the context's cell does not bind.
+
+    :returns: whether it is held to the default zone, which no spec can say.
+    """
+    default = conf.CONF.default_availability_zone
+    aggregates = objects.AggregateList.get_by_metadata_key(
+        context, 'availability_zone')
+    zone_of = {host: aggregate.availability_zone
+               for aggregate in aggregates for host in aggregate.hosts}
+    zones = {
+        zone_of.get(service.host, default)
+        for service in objects.ServiceList.get_by_binary(
+            context.elevated(), 'nova-compute', include_disabled=True)}
+    if not spec.availability_zone and zone not in zones:
+        return False
     zone = spec.availability_zone or zone
-    if zone != conf.CONF.default_availability_zone:
+    if zones == {zone}:
+        return False
+    scheduling_rules.keep_unsaved(context, spec)
+    if zone != default:
         spec.availability_zone = zone
-        return
+        return False
     # The default zone has no aggregate to ask for: it is all that is left.
-    others = {
-        aggregate.uuid
-        for aggregate in objects.AggregateList.get_by_metadata_key(
-            context, 'availability_zone')
-        if aggregate.availability_zone != zone}
-    if others:
-        if 'requested_destination' not in spec or (
-                spec.requested_destination is None):
-            spec.requested_destination = objects.Destination()
-        spec.requested_destination.append_forbidden_aggregates(others)
+    if 'requested_destination' not in spec or (
+            spec.requested_destination is None):
+        spec.requested_destination = objects.Destination()
+    spec.requested_destination.append_forbidden_aggregates({
+        aggregate.uuid for aggregate in aggregates
+        if aggregate.availability_zone != zone})
+    return True
 
 
 def strict_group(spec: RequestSpec) -> Group | None:

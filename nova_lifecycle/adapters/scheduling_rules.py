@@ -37,8 +37,11 @@ def binding(context: types.Context, spec: RequestSpec) -> list[str]:
     """Name each rule that restricts a request, to follow "It must be"."""
     hints = _live_hints(context, spec)
     rules = []
-    if 'availability_zone' in spec and spec.availability_zone:
-        rules.append(f'in zone {spec.availability_zone}')
+    zone = spec.availability_zone if 'availability_zone' in spec else None
+    # The scheduler ignores a zone that has no aggregate.
+    if zone and objects.AggregateList.get_by_metadata(
+            context.elevated(), key='availability_zone', value=zone):
+        rules.append(f'in zone {zone}')
     group = spec.instance_group if 'instance_group' in spec else None
     if group and group.policy in ('affinity', 'anti-affinity'):
         members = objects.InstanceGroup.get_by_uuid(

@@ -16,6 +16,7 @@ from nova_lifecycle.adapters import contexts
 from nova_lifecycle.adapters import equipment
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
+from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 
 #: What Nova keeps in the system_metadata of a shelved server.
@@ -23,8 +24,10 @@ NOVA_KEYS = ('shelved_at', 'shelved_image_id', 'shelved_host')
 
 _MAX_NAME_LENGTH = 255
 
-# Glance takes in an RBD snapshot's location after it has answered.
-_SECONDS_TO_BECOME_ACTIVE = {'queued': 5, 'importing': 300}
+# Glance answers a request to add an RBD snapshot's location at once, and
+# leaves the image queued until a task has run. That may wait behind others
+# that each hash a whole disk. One that fails leaves it queued for good.
+_NOT_YET_ACTIVE = ('queued', 'saving', 'uploading', 'importing')
 
 
 class _SafeImages(glance.API):
@@ -130,12 +133,11 @@ def check_snapshot(context: types.Context, image_id: str) -> None:
     if equipment.images_must_be_signed():
         raise exceptions.Conflict(
             'Hosts boot only signed images, and a snapshot is not signed.')
-    started = time.monotonic()
+    deadline = time.monotonic() + conf.CONF.lifecycle.offload_cast_timeout
     while (status := glance.API().get(
         with_credentials(context), image_id, show_deleted=False,
     )['status']) != 'active':
-        if (time.monotonic() - started >=
-                _SECONDS_TO_BECOME_ACTIVE.get(status, 0)):
+        if status not in _NOT_YET_ACTIVE or time.monotonic() >= deadline:
             raise exceptions.Unavailable(
                 f'Its snapshot is {status} in Glance, not active.')
         time.sleep(1)

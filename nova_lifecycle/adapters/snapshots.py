@@ -30,3 +30,9 @@ def delete(context: types.Context, image_id: str) -> None:
         except exception.ImageNotAuthorized:
             images.update(context, image_id, {'protected': False})
             images.delete(context, image_id)
+
+
+def make_ordinary(context: types.Context, image_id: str) -> None:
+    """Leave a snapshot as Nova's own shelve makes one."""
+    glance.API().update(contexts.with_service_auth(context), image_id,
+                        {'protected': False, 'os_hidden': False})

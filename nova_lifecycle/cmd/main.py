@@ -9,6 +9,7 @@ from nova_lifecycle.cmd import db
 from nova_lifecycle.cmd import novaconf
 from nova_lifecycle.cmd import patch
 from nova_lifecycle.cmd import sandbox
+from nova_lifecycle.cmd import snapshots
 
 
 def main(argv: abc.Sequence[str] | None = None) -> int:
@@ -17,7 +18,7 @@ def main(argv: abc.Sequence[str] | None = None) -> int:
         description='Install, check and try out nova-lifecycle.')
     novaconf.add_options(parser)
     subparsers = parser.add_subparsers(required=True, metavar='COMMAND')
-    for command in (patch, db, check, sandbox):
+    for command in (patch, db, check, snapshots, sandbox):
         command.add_parser(subparsers)
     args = parser.parse_args(argv)
     return args.func(args)

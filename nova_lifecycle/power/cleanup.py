@@ -59,13 +59,15 @@ def for_server(
     _delete_unneeded(context, recorded, found)
 
 
-def sweep(context: types.Context, stopping: threading.Event) -> None:
+def _pages(context: types.Context) -> abc.Iterator[tuple[
+    dict[str, str], dict[str, power_queries.Whereabouts], dict[str, str],
+]]:
+    """Yield snapshots, their servers, and those that a silent cell hides."""
     answering = cells.list_cells(context)
     all_answer = True
     marker = ''
     # The snapshots are read first: each was recorded after its server changed.
-    while not stopping.is_set() and (
-            recorded := db.snapshots(context, PAGE_LENGTH, marker)):
+    while recorded := db.snapshots(context, PAGE_LENGTH, marker):
         marker = list(recorded)[-1]
         by_cell, down = cells.gather(
             context, functools.partial(
@@ -75,6 +77,52 @@ def sweep(context: types.Context, stopping: threading.Event) -> None:
         all_answer = all_answer and bool(by_cell) and not down
         found = {uuid: server for servers in by_cell.values()
                  for uuid, server in servers.items()}
-        _delete_unneeded(context, {
-            image_id: server_id for image_id, server_id in recorded.items()
-            if all_answer or server_id in found}, found)
+        unknown = {
+            image_id: recorded.pop(image_id) for image_id in list(recorded)
+            if not all_answer and recorded[image_id] not in found}
+        yield recorded, found, unknown
+
+
+def sweep(context: types.Context, stopping: threading.Event) -> None:
+    for recorded, found, _unknown in _pages(context):
+        if stopping.is_set():
+            return
+        _delete_unneeded(context, recorded, found)
+
+
+def release_all(
+    context: types.Context, dry_run: bool,
+) -> abc.Iterator[tuple[str, bool]]:
+    """Leave each snapshot for stock Nova. Yield a line, and if that worked."""
+    for recorded, found, unknown in _pages(context):
+        for image_id, server_id in {**recorded, **unknown}.items():
+            outcome, done = (
+                ('kept: a cell does not answer', False) if image_id in unknown
+                else _release(
+                    context, image_id, found.get(server_id), dry_run))
+            yield f'Image {image_id} of server {server_id}: {outcome}.', done
+
+
+def _release(
+    context: types.Context,
+    image_id: str,
+    server: power_queries.Whereabouts | None,
+    dry_run: bool,
+) -> tuple[str, bool]:
+    needed = rules.needs_snapshot(image_id, server)
+    if needed and server and (
+            reason := rules.why_still_protected(image_id, server)):
+        return f'kept: {reason}', False
+    outcome = 'unprotected and unhidden' if needed else 'deleted'
+    if dry_run:
+        return f'would be {outcome}', True
+    try:
+        if needed:
+            snapshots.make_ordinary(context, image_id)
+        else:
+            snapshots.delete(context, image_id)
+            db.forget_snapshot(context, image_id)
+    except Exception as error:
+        return (f'not {outcome}: {error!r}. Glance must accept '
+                f'[lifecycle_auth] as an admin'), False
+    return outcome, True

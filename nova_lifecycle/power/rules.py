@@ -110,6 +110,64 @@ def needs_snapshot(
     return not server.host or server.vm_state in power_queries.SHELVED_STATES
 
 
+def why_still_protected(
+    image_id: str, server: power_queries.Whereabouts,
+) -> str | None:
+    """Say why stock Nova cannot look after a snapshot that is needed."""
+    if server.vm_state == vm_states.SOFT_DELETED:
+        return 'its server is in the trash; restore or purge that'
+    if server.task_state:
+        return f'its server is {server.task_state}; wait for that to end'
+    if image_id == server.image_ref or (
+            image_id == server.shelved_image_id and
+            server.vm_state in power_queries.SHELVED_STATES):
+        return None
+    if server.host:
+        return 'its server was reset half way, and may have no other disk'
+    return 'stock Nova could not unshelve its server; start that'
+
+
+def instead_of_reset(
+    vm_state: str,
+    task_state: str | None,
+    by_stop: bool,
+    on_volume: bool,
+    overdue: bool,
+) -> str | None:
+    """Name the way out, if a reset of the server's state could strand it.
+
+    :param by_stop: it was a stop that shelved it, so workers end its tasks.
+    """
+    shelved = vm_state in power_queries.SHELVED_STATES
+    wait = 'Wait for that to end.'
+    if not shelved:
+        # A reset ends an upload safely. With none, the host is being freed.
+        unsafe = task_state in power_queries.SHELVE_TASKS and (
+            by_stop or on_volume)
+        return wait if unsafe and not overdue else None
+    if task_state is None:
+        return f'{"Start or unshelve" if by_stop else "Unshelve"} it instead.'
+    if by_stop:
+        return (f'{wait} If it was cut short, it is ended for you once its '
+                f'host is back or evacuated; then start it.')
+    if task_state == task_states.SHELVING_OFFLOADING and (
+            vm_state == vm_states.SHELVED):
+        return f'{wait} If it has stalled, an unshelve repeats the offload.'
+    # Nothing else ends a lost unshelve, and another will then bring it back.
+    return None if overdue else (
+        f'{wait} If it has not after [lifecycle] offload_cast_timeout, reset '
+        f'it then, and unshelve it.')
+
+
+def no_host(binding: abc.Sequence[str]) -> str:
+    """:param binding: where the rules say that the server must be."""
+    if not binding:
+        return ('No valid host was found: none has room for it. Try again '
+                'later.')
+    return (f'No valid host was found. It must be {" and ".join(binding)}, '
+            f'and no such host can take it.')
+
+
 class Step(enum.Enum):
     """What a worker should do for a marked server that nobody works on."""
 

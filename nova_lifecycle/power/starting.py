@@ -14,16 +14,20 @@ from nova_lifecycle.adapters import action_log
 from nova_lifecycle.adapters import deletion
 from nova_lifecycle.adapters import placing
 from nova_lifecycle.adapters import power_queries
+from nova_lifecycle.adapters import scheduling_rules
+from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import shelving
 from nova_lifecycle.adapters import shelving_host
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
+from nova_lifecycle import conf
 from nova_lifecycle.db import power as db
 from nova_lifecycle import exceptions
 from nova_lifecycle.power import cleanup
 from nova_lifecycle.power import mark as marks
 from nova_lifecycle.power import records
 from nova_lifecycle.power import rules
+from nova_lifecycle.power import waiting
 
 LOG = logging.getLogger(__name__)
 
@@ -31,7 +35,6 @@ LOG = logging.getLogger(__name__)
 GROUP_TURN = 60
 #: Seconds to wait for the last host to take its name off the server.
 HOST_LETS_GO = 10
-POLL = 0.2
 
 NOT_STARTED = 'Not started; still offloaded, with its data.'
 
@@ -77,11 +80,66 @@ def schedule(
     spec: placing.RequestSpec,
     nova_unshelve: abc.Callable[[], object],
 ) -> None:
-    """Wrap the conductor's unshelve of a marked server."""
-    current = _wait_for_host_to_let_go(context, instance, mark)
-    if current is None:
-        LOG.info('Dropping a start that came too late', instance=instance)
+    """Wrap the conductor's unshelve of a marked server. It may end later."""
+    group = placing.strict_group(spec)
+    name = f'group-{group.uuid}' if group else instance.uuid
+    deadline = time.monotonic() + HOST_LETS_GO
+
+    def attempt() -> bool:
+        context.update_store()
+        with shelving_host.scheduling_lock(instance.uuid):
+            now = records.reload(context, instance, mark)
+            if now is None or now[0].task_state != task_states.UNSHELVING:
+                LOG.info('Dropping a start that came too late',
+                         instance=instance)
+                return True
+            current = now[0]
+            # The last save of an offload clears the host, and checks nothing.
+            if (current.vm_state == vm_states.SHELVED_OFFLOADED and
+                    current.host and time.monotonic() < deadline):
+                return False
+            with (_excluding_others(context, name) if group else
+                  contextlib.nullcontext(True)) as alone:
+                if alone:
+                    _schedule(
+                        context, instance, current, mark, spec, nova_unshelve)
+                return alone
+
+    waiting.submit(name, attempt)
+
+
+def schedule_plain(
+    context: types.Context,
+    instance: types.Instance,
+    spec: placing.RequestSpec,
+    nova_unshelve: abc.Callable[[], object],
+) -> None:
+    """Wrap the conductor's unshelve of a server that was shelved by hand."""
+    current = servers.load(context, instance.uuid, ['system_metadata'])
+    if (current is None or current.task_state != task_states.UNSHELVING or
+            marks.read(current)):
+        LOG.info('Dropping an unshelve that came too late', instance=instance)
         return
+    try:
+        scheduling_rules.drop_void_hints(context, spec)
+    except Exception:
+        LOG.exception('Keeping all of its hints', instance=instance)
+    nova_unshelve()
+    if instance.task_state is None and (
+            binding := scheduling_rules.binding(context, spec)):
+        action_log.record_failure(
+            context, instance.uuid, context.request_id, 'lifecycle_start',
+            rules.no_host(binding), conf.CONF.host)
+
+
+def _schedule(
+    context: types.Context,
+    instance: types.Instance,
+    current: types.Instance,
+    mark: marks.Mark,
+    spec: placing.RequestSpec,
+    nova_unshelve: abc.Callable[[], object],
+) -> None:
     if current.vm_state == vm_states.SHELVED and not mark.committed:
         # Nova powers it on where it is, and so the offload is over.
         records.write(context, instance, marks.NO_KEYS)
@@ -100,79 +158,60 @@ def schedule(
 
     try:
         placing.release(context, instance.uuid)
+        scheduling_rules.drop_void_hints(context, spec)
         # A plain unshelve chooses its own zone: the way out of a full one.
-        if by_start and mark.zone:
-            placing.keep_in_zone(context, instance, spec, mark.zone)
-        with _place_in_group(context, instance, spec):
-            nova_unshelve()
+        in_default_zone = by_start and mark.zone and placing.keep_in_zone(
+            context, spec, mark.zone)
+        _place_in_group(context, instance, spec)
+        nova_unshelve()
+        if instance.task_state is not None:
+            return
+        binding = scheduling_rules.binding(context, spec)
+        if in_default_zone:
+            binding.insert(0, f'in zone {conf.CONF.default_availability_zone}')
+        reason = rules.no_host(binding)
     except Exception as error:
         LOG.exception('Could not schedule the start', instance=instance)
         reason = action_log.describe(error)
-    else:
-        if instance.task_state is not None:
-            return
-        zone = spec.availability_zone or (mark.zone if by_start else None)
-        reason = 'No valid host was found: none has room for it{}{}.'.format(
-            f' in zone {zone}' if zone else '',
-            ' and suits its server group' if placing.strict_group(spec)
-            else '') + ' Try again later.'
     _after_failure(context, instance, mark, reason)
 
 
-def _wait_for_host_to_let_go(
-    context: types.Context, instance: types.Instance, mark: marks.Mark,
-) -> types.Instance | None:
-    # The last save of an offload clears the host, and checks nothing first.
-    deadline = time.monotonic() + HOST_LETS_GO
-    while (now := records.reload(context, instance, mark)) and (
-            now[0].task_state == task_states.UNSHELVING):
-        current = now[0]
-        if (not current.host or time.monotonic() > deadline or
-                current.vm_state != vm_states.SHELVED_OFFLOADED):
-            return current
-        time.sleep(POLL)
-    return None
-
-
 @contextlib.contextmanager
-def _place_in_group(
-    context: types.Context,
-    instance: types.Instance,
-    spec: placing.RequestSpec,
-) -> abc.Iterator[None]:
-    """Schedule a group's members in turn, each knowing where the rest go.
-
-    The scheduler does not see a member until it has been spawned, and an
-    unshelve has no late check.
-    """
-    group = placing.strict_group(spec)
-    if group is None:
-        yield
+def _excluding_others(context: types.Context, name: str) -> abc.Iterator[bool]:
+    """Yield whether this is the one conductor that schedules in a group."""
+    ends_at = clock.after(GROUP_TURN)
+    if not db.take_turn(context, name, clock.now(), ends_at):
+        yield False
         return
-    name = f'group-{group.uuid}'
-    deadline = time.monotonic() + GROUP_TURN + 1
-    while not db.take_turn(
-            context, name, clock.now(), ends_at := clock.after(GROUP_TURN)):
-        if time.monotonic() > deadline:
-            raise exceptions.Unavailable(
-                'Other members of its server group are being started. Try '
-                'again later.')
-        time.sleep(POLL)
     try:
-        hosts = list(filter(None, (
-            _host_of(context, member, group)
-            for member in placing.other_members(context, instance, group))))
-        if group.policy == 'affinity':
-            placing.join_hosts(spec, hosts)
-        else:
-            placing.avoid_hosts(
-                spec, rules.full_hosts(hosts, group.max_per_host))
-        yield
+        yield True
     finally:
         try:
             db.end_turn(context, name, ends_at)
         except Exception:
-            LOG.exception('The turn of server group %s will lapse', group.uuid)
+            LOG.exception('The lease %s will lapse by itself', name)
+
+
+def _place_in_group(
+    context: types.Context,
+    instance: types.Instance,
+    spec: placing.RequestSpec,
+) -> None:
+    """Tell the scheduler where the rest of the group is, or is going.
+
+    It does not see a member until that has been spawned, and an unshelve has
+    no late check.
+    """
+    group = placing.strict_group(spec)
+    if group is None:
+        return
+    hosts = list(filter(None, (
+        _host_of(context, member, group)
+        for member in placing.other_members(context, instance, group))))
+    if group.policy == 'affinity':
+        placing.join_hosts(spec, hosts)
+    else:
+        placing.avoid_hosts(spec, rules.full_hosts(hosts, group.max_per_host))
 
 
 def _host_of(
@@ -240,6 +279,13 @@ def _release(
         LOG.exception('Its next start or its deletion will free its claim',
                       instance=instance)
     records.write(context, instance, task_state=None)
+
+
+def make_offloaded(context: types.Context, instance: types.Instance) -> None:
+    """Correct the state of a server that is on no host."""
+    servers.swap(context, instance, vm_state=vm_states.SHELVED_OFFLOADED,
+                 task_state=task_states.SHELVING_OFFLOADING)
+    _release(context, instance)
 
 
 def release_if_offloaded(

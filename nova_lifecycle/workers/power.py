@@ -20,6 +20,7 @@ from nova_lifecycle.power import mark as marks
 from nova_lifecycle.power import passes
 from nova_lifecycle.power import stalled
 from nova_lifecycle.power import starting
+from nova_lifecycle.power import waiting
 from nova_lifecycle.workers import base
 
 
@@ -61,6 +62,9 @@ class OffloadSweep(_OffloadWorker):
     def run(self, context: types.Context) -> None:
         cells.for_each(context, self._recovery.run)
         cleanup.sweep(context, self.stopping)
+
+    def on_stop(self) -> None:
+        waiting.drop_all()
 
 
 class IdleOffload(_OffloadWorker):
@@ -157,23 +161,28 @@ def _destroy_shelved(
     nova()
 
 
-@_if_marked
 def _unshelve_instance(
-    nova: base.NovaMethod,
+    nova_method: base.NovaMethod,
     manager: ty.Any,
     context: types.Context,
     instance: types.Instance,
-    mark: marks.Mark,
     *args: ty.Any,
     **kwargs: ty.Any,
 ) -> None:
+    nova = functools.partial(
+        nova_method, manager, context, instance, *args, **kwargs)
+    mark = marks.read(instance)
     # The conductor's method and the compute's have one name.
-    if hasattr(manager, 'driver'):
+    if not hasattr(manager, 'driver'):
+        spec = args[0] if args else kwargs['request_spec']
+        if mark:
+            starting.schedule(context, instance, mark, spec, nova)
+        else:
+            starting.schedule_plain(context, instance, spec, nova)
+    elif mark:
         landing.unshelve(manager, context, instance, mark, nova)
     else:
-        spec = args[0] if args else kwargs['request_spec']
-        with shelving_host.scheduling_lock(instance.uuid):
-            starting.schedule(context, instance, mark, spec, nova)
+        nova()
 
 
 @_if_marked

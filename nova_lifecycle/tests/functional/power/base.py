@@ -139,6 +139,12 @@ class PowerTestCase(PowerMixin, base.LifecycleTestCase):
                 if action['message'] not in (None, 'Error')), None)
         return self.until(read, 'a reason')
 
+    def strand(self, server, vm_state, task_state=None):
+        """Do what os-resetState does in stock Nova."""
+        instance = self.instance(server)
+        instance.update({'vm_state': vm_state, 'task_state': task_state})
+        instance.save()
+
     def assert_offloaded(self, server, snapshots=1):
         self.wait_offloaded(server)
         self.assertEqual({}, self.allocations(server))

@@ -2,8 +2,13 @@
 """A start keeps the server's zone and its group's policy."""
 
 from nova.compute import manager
+from nova import objects
 from nova.scheduler import weights
+from nova.tests import fixtures as nova_fixtures
 
+from nova_lifecycle.adapters import scheduling_rules
+from nova_lifecycle import clock
+from nova_lifecycle.db import power as db
 from nova_lifecycle.tests.functional.power import base
 
 
@@ -66,3 +71,97 @@ class PlacingTest(base.PowerTestCase):
     def test_anti_affinity_members_started_together_stay_apart(self):
         self.scheduler.manager.host_manager.weighers = [FirstHost()]
         self.assertEqual(2, len(self.start_together('anti-affinity')))
+
+    def test_zone_without_hosts_binds_only_if_it_was_asked_for(self):
+        self.zone('east', 'host1')
+        in_default = self.offload(self.boot(host='host2'))
+        self.zone('west', 'host2')
+        self.start(in_default)
+        unasked = self.offload(self.boot(host='host1'))
+        asked = self.offload(self.boot(availability_zone='east'))
+        east = self.call('GET', 'os-aggregates')['aggregates'][0]
+        self.call('POST', f'os-aggregates/{east["id"]}/action',
+                  {'remove_host': {'host': 'host1'}})
+        self.start(unasked)
+        self.act(asked, 'os-start')
+        self.assertIn('in zone east', self.reason(asked))
+        self.assertNotIn('later', self.reason(asked))
+
+    def test_members_wait_for_another_conductor_without_a_thread(self):
+        hints = self.server_group('anti-affinity')
+        servers = [self.offload(self.boot(hints=hints)) for _ in range(2)]
+        name, ends_at = f'group-{hints["group"]}', clock.after(3600)
+        self.assertTrue(db.take_turn(self.ctxt, name, clock.now(), ends_at))
+        # So each request ends only when the conductor's RPC thread is free.
+        with nova_fixtures.CastAsCallFixture(self):
+            for server in servers:
+                self.act(server, 'os-start')
+        self.run_workers()
+        for server in servers:
+            self.assertEqual('unshelving', self.instance(server).task_state)
+            self.assertEqual({}, self.allocations(server))
+        db.end_turn(self.ctxt, name, ends_at)
+        self.assertEqual(2, len(
+            {self.wait(server, 'ACTIVE')[base.HOST] for server in servers}))
+
+
+class HintsTest(base.PowerTestCase):
+
+    def _setup_services(self):
+        self.flags(group='filter_scheduler', enabled_filters=[
+            'ComputeFilter', 'SameHostFilter', 'DifferentHostFilter',
+            'ServerGroupAffinityFilter', 'ServerGroupAntiAffinityFilter'])
+        super()._setup_services()
+
+    def spec(self, server):
+        return objects.RequestSpec.get_by_instance_uuid(
+            self.ctxt, server['id'])
+
+    def test_hint_binds_only_while_its_subject_is_on_a_host(self):
+        subject = self.boot()
+        hints = {'same_host': [subject['id']]}
+        server = self.offload(self.boot(hints=hints))
+        # Nova saves a spec that is as old as this when it schedules.
+        spec = self.spec(server)
+        del spec.is_bfv
+        spec.num_instances = 1
+        spec.save()
+        self.disable(subject[base.HOST])
+        self.act(server, 'os-start')
+        self.assertIn(f'{subject["id"]} (hint same_host)', self.reason(server))
+        self.assertNotIn('later', self.reason(server))
+        self.wait_offloaded(server)
+        self.enable(subject[base.HOST])
+
+        self.offload(subject)
+        self.offload(self.start(server))
+        self.start(subject)
+        self.call('DELETE', f'servers/{subject["id"]}')
+        self.wait(subject, 'SOFT_DELETED')
+        self.disable(self.show(subject)[base.HOST])
+        self.start(server, 'unshelve')
+        self.act(subject, 'forceDelete')
+        self.wait_gone(subject)
+        self.act(server, 'shelve')
+        self.wait_offloaded(server)
+        self.assert_starts_whole(server, action='unshelve')
+        self.assertEqual(hints, self.spec(server).scheduler_hints)
+
+    def test_what_binds(self):
+        group = self.server_group('anti-affinity')
+        other = self.boot(hints=group)
+        server = self.boot(hints={**group, 'different_host': other['id']})
+        spec = self.spec(server)
+        spec.scheduler_hints['build_near_host_ip'] = ['203.0.113.1']
+        self.assertEqual([
+            'away from the rest of its server group (anti-affinity)',
+            f'away from server {other["id"]} (hint different_host)',
+        ], scheduling_rules.binding(self.ctxt, spec))
+        self.offload(other)
+        self.assertEqual([], scheduling_rules.binding(self.ctxt, spec))
+        with nova_fixtures.DownCellFixture():
+            scheduling_rules.drop_void_hints(self.ctxt, spec)
+        self.assertEqual({'group', 'different_host', 'build_near_host_ip'},
+                         set(spec.scheduler_hints))
+        scheduling_rules.drop_void_hints(self.ctxt, spec)
+        self.assertEqual({'group'}, set(spec.scheduler_hints))

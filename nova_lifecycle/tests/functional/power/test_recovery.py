@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Failures, lost casts and restarts: each ends where a start works."""
 
-import threading
 from unittest import mock
 
 from nova.compute import claims
@@ -15,7 +14,6 @@ import oslo_messaging as messaging
 
 from nova_lifecycle.adapters import shelving
 from nova_lifecycle.adapters import shelving_host
-from nova_lifecycle.power import starting
 from nova_lifecycle.tests.functional import base as functional
 from nova_lifecycle.tests.functional.power import base
 
@@ -331,17 +329,17 @@ class StartRaceTest(base.PowerTestCase):
     def test_start_waits_for_the_last_host_to_let_go(self):
         server = self.boot()
         self.disable(server[base.HOST])
-        polled = threading.Event()
-        clock = mock.Mock(monotonic=lambda: 0, sleep=lambda _: polled.set())
-        with mock.patch.object(starting, 'time', clock):
-            with self.held_at(
-                MANAGER, '_nil_out_instance_obj_host_and_node',
-            ) as reached:
-                self.stop(server)
-                reached()
+        with self.held_at(
+            MANAGER, '_nil_out_instance_obj_host_and_node',
+        ) as reached:
+            self.stop(server)
+            reached()
+            # So the request ends only when the conductor's RPC thread is free.
+            with nova_fixtures.CastAsCallFixture(self):
                 self.act(server, 'os-start')
-                self.assertTrue(polled.wait(functional.PATIENCE))
-            shown = self.wait(server, 'ACTIVE')
+            self.assertEqual('unshelving', self.instance(server).task_state)
+            self.assertEqual({}, self.allocations(server))
+        shown = self.wait(server, 'ACTIVE')
         self.assertEqual([shown[base.HOST]], self.running_on(server))
         self.assert_disk_whole(server)
 

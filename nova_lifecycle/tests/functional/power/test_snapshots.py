@@ -1,11 +1,16 @@
 # SPDX-License-Identifier: Apache-2.0
 """A snapshot goes when it is no longer needed, and never sooner."""
 
+import contextlib
+import io
 from unittest import mock
 
 from nova import exception
 from nova.tests import fixtures as nova_fixtures
 
+from nova_lifecycle.adapters import shelving
+from nova_lifecycle.cmd import main
+from nova_lifecycle.cmd import novaconf
 from nova_lifecycle.db import power as db
 from nova_lifecycle.tests.functional import base as functional
 from nova_lifecycle.tests.functional.power import base
@@ -74,8 +79,7 @@ class SnapshotsTest(base.PowerTestCase):
         server = self.offload(self.boot())
         with nova_fixtures.DownCellFixture():
             self.lifecycle.run_workers()
-        self.act(server, 'os-resetState', {'state': 'error'},
-                 api=self.admin_api)
+        self.strand(server, 'error')
         self.run_workers()
         self.assertEqual(1, len(self.snapshots()))
 
@@ -97,3 +101,62 @@ class SnapshotsTest(base.PowerTestCase):
         self.assert_stopped_on_host(server)
         self.assertIn('Not offloaded', self.reason(server))
         self.assert_nothing_left()
+
+    def test_offload_outwaits_a_snapshot_that_glance_has_queued(self):
+        server = self.boot()
+        snapshot, waited = self.DRIVER.snapshot, []
+
+        def queued(driver, context, instance, image_id, update):
+            snapshot(driver, context, instance, image_id, update)
+            self.glance.images[image_id]['status'] = 'queued'
+
+        def sleep(seconds):
+            waited.append(seconds)
+            if sum(waited) == 200:
+                self.snapshots()[0]['status'] = 'active'
+
+        clock = mock.Mock(monotonic=lambda: sum(waited), sleep=sleep)
+        with (mock.patch.object(self.DRIVER, 'snapshot', queued),
+              mock.patch.object(shelving, 'time', clock)):
+            self.assert_starts_whole(self.offload(server))
+            self.stop(server)
+            self.assertIn('queued in Glance', self.reason(server))
+        self.assert_stopped_on_host(self.show(server))
+
+    def release(self, *options):
+        with (mock.patch.object(novaconf, 'load'),
+              mock.patch.object(novaconf, 'connect_database'),
+              contextlib.redirect_stdout(io.StringIO()) as printed):
+            status = main.main(['snapshots', 'release', *options])
+        return status, printed.getvalue()
+
+    def test_release_leaves_stock_nova_what_it_can_clear(self):
+        def left():
+            return {image['properties']['instance_uuid']:
+                    (image['protected'], image['os_hidden'])
+                    for image in self.snapshots()}
+
+        offloaded, trashed, gone = (
+            self.offload(self.boot()) for _ in range(3))
+        self.delete(trashed)
+        with self.failing(DELETE_IMAGE, OSError()):
+            self.act(gone, 'forceDelete')
+            before = left()
+            self.assertEqual(3, len(before))
+            with self.failing('nova.image.glance.API.update', OSError()):
+                self.assertEqual(1, self.release()[0])
+        with nova_fixtures.DownCellFixture():
+            self.assertEqual(1, self.release()[0])
+        self.assertIn('would be deleted', self.release('--dry-run')[1])
+        self.assertEqual(before, left())
+
+        status, printed = self.release()
+        self.assertEqual(1, status)
+        self.assertRegex(printed, f'{trashed["id"]}.*kept')
+        self.assertEqual(
+            {offloaded['id']: (False, False), trashed['id']: (True, True)},
+            left())
+        self.act(trashed, 'restore')
+        self.assertEqual(0, self.release()[0])
+        self.act(trashed, 'forceDelete')
+        self.assert_starts_whole(offloaded, action='unshelve')

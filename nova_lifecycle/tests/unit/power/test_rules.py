@@ -97,3 +97,42 @@ class StepsTest(testtools.TestCase):
             self.assertIsNotNone(
                 rules.host_step(progress, True) if progress.owner else
                 rules.conductor_step(progress, True, False), progress)
+
+
+class StrandingRulesTest(testtools.TestCase):
+
+    def test_instead_of_reset(self):
+        for vm_state, task, facts, way_out in (
+            ('active', None, 'by_stop', None),
+            ('error', 'rebooting_hard', 'by_stop', None),
+            ('active', 'shelving_image_uploading', '', None),
+            ('active', 'shelving_image_uploading', 'by_stop', 'Wait'),
+            ('active', 'shelving', 'on_volume', 'Wait'),
+            ('active', 'shelving', 'by_stop overdue', None),
+            ('shelved', None, 'overdue', 'Unshelve'),
+            ('shelved', 'shelving_offloading', 'overdue', 'an unshelve'),
+            ('shelved', 'shelving_offloading', 'by_stop overdue', 'Wait'),
+            ('shelved_offloaded', None, 'by_stop overdue', 'Start'),
+            ('shelved_offloaded', 'spawning', 'by_stop overdue', 'Wait'),
+            ('shelved_offloaded', 'unshelving', '', 'Wait'),
+            ('shelved_offloaded', 'unshelving', 'overdue', None),
+        ):
+            said = rules.instead_of_reset(vm_state, task, *(
+                fact in facts for fact in ('by_stop', 'on_volume', 'overdue')))
+            if way_out is None:
+                self.assertIsNone(said, (vm_state, task, facts))
+            else:
+                self.assertIn(way_out, said)
+
+    def test_only_what_stock_nova_can_use_is_unprotected(self):
+        for *columns, protected in (
+            (None, 'shelved_offloaded', None, 'base', 'snap', False),
+            ('host', 'active', None, 'snap', None, False),
+            (None, 'shelved_offloaded', None, 'base', None, True),
+            (None, 'shelved_offloaded', 'unshelving', 'base', 'snap', True),
+            (None, 'soft-delete', None, 'base', 'snap', True),
+            (None, 'error', None, 'base', 'snap', True),
+            ('host', 'active', None, 'base', 'snap', True),
+        ):
+            self.assertEqual(protected, bool(rules.why_still_protected(
+                'snap', power_queries.Whereabouts(*columns))), columns)

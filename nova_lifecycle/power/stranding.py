@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Keep a reset from stranding a shelved server, and bring one back.
+
+Nova unshelves only a server whose state says that it is shelved, and every
+other way of starting one needs a host that has its disk.
+"""
+
+from nova.compute import task_states
+from nova.compute import vm_states
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import equipment
+from nova_lifecycle.adapters import shelving
+from nova_lifecycle.adapters import snapshots
+from nova_lifecycle.adapters import types
+from nova_lifecycle import exceptions
+from nova_lifecycle.power import mark as marks
+from nova_lifecycle.power import passes
+from nova_lifecycle.power import rules
+from nova_lifecycle.power import starting
+
+LOG = logging.getLogger(__name__)
+
+_DELETE_TASKS = (
+    task_states.DELETING, task_states.SOFT_DELETING, task_states.RESTORING)
+
+
+def _is_overdue(instance: types.Instance) -> bool:
+    return passes.is_overdue(instance.updated_at or instance.created_at)
+
+
+def _is_stranded(instance: types.Instance) -> bool:
+    return (
+        not instance.host and instance.launched_at is not None and
+        instance.vm_state in (vm_states.ACTIVE, vm_states.ERROR) and
+        instance.task_state not in _DELETE_TASKS)
+
+
+def check_reset(instance: types.Instance) -> None:
+    if instance.task_state in _DELETE_TASKS:
+        return
+    if way_out := rules.instead_of_reset(
+        instance.vm_state, instance.task_state,
+        by_stop=marks.read(instance) is not None,
+        on_volume=not instance.image_ref, overdue=_is_overdue(instance),
+    ):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is '
+            f'{instance.task_state or instance.vm_state}, so a reset could '
+            f'leave it with no host or no disk. {way_out}')
+
+
+def check_has_host(instance: types.Instance) -> None:
+    if _is_stranded(instance):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is on no host: it was offloaded, and its '
+            f'state has changed since. Start or unshelve it to bring it back.')
+
+
+def start(context: types.Context, instance: types.Instance) -> bool:
+    """Return True if the server was stranded, and is now being started."""
+    if not _make_offloaded(context, instance):
+        return False
+    if not starting.start(context, instance):
+        shelving.unshelve(context, instance)
+    return True
+
+
+def before_unshelve(context: types.Context, instance: types.Instance) -> None:
+    if (instance.vm_state, instance.task_state) == (
+        vm_states.SHELVED, task_states.SHELVING_OFFLOADING,
+    ) and not marks.read(instance) and _is_overdue(instance):
+        # No worker ends Nova's own offload, and a reset is refused.
+        deletion.check_lock(context, instance)
+        shelving.repeat_offload(context, instance)
+        raise exceptions.Conflict(
+            f'The offload of server {instance.uuid} had stalled, and its host '
+            f'has been asked again. Unshelve it once it is offloaded.')
+    _make_offloaded(context, instance)
+
+
+def _make_offloaded(context: types.Context, instance: types.Instance) -> bool:
+    """Give a stranded server its true state back. False for any other."""
+    if not _is_stranded(instance):
+        return False
+    shelving.can(context, instance, 'unshelve', fatal=True)
+    deletion.check_lock(context, instance)
+    # A reboot cannot have reached any host. Another task may have.
+    if instance.task_state not in task_states.ALLOW_REBOOT and (
+            not _is_overdue(instance)):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is on no host, and its task state is '
+            f'{instance.task_state}. Try again in a few minutes.')
+    mark = marks.read(instance)
+    if not (snapshots.snapshot_id(instance) or (mark and mark.snapshot) or
+            equipment.of_servers(
+                context, [instance])[instance.uuid].root_on_volume):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is on no host, and no snapshot of its '
+            f'disk is on record. If there is an image named '
+            f'"{instance.display_name}-shelved", boot a server from that.')
+    LOG.warning('Offloaded, though its state was %s', instance.vm_state,
+                instance=instance)
+    starting.make_offloaded(context, instance)
+    return True

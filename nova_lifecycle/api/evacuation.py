@@ -91,7 +91,7 @@ def create(
 
 def index(req: webob.Request, context: types.Context) -> routing.Body:
     context.can(policies.INDEX)
-    params = inputs.query(req, *paging.PARAMS, 'host', 'status')
+    params = inputs.query(req)
     if params.get('status') not in (None, *records.JOB_STATUSES):
         raise exceptions.BadRequest(
             f'status must be one of: {", ".join(records.JOB_STATUSES)}.')
@@ -127,7 +127,9 @@ def cancel(
 
 ROUTES = [
     routing.Route('POST', '/evacuations', create, status=202),
-    routing.Route('GET', '/evacuations', index),
+    routing.Route(
+        'GET', '/evacuations', index,
+        params=(*paging.PARAMS, 'host', 'status')),
     routing.Route('GET', '/evacuations/{job_id}', show),
     routing.Route('DELETE', '/evacuations/{job_id}', cancel, status=202),
 ]

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Check what a request carries, before anything acts on it."""
 
+from collections import abc
 import re
 import typing as ty
 
@@ -43,19 +44,35 @@ def text(name: str, value: str) -> str:
     return value
 
 
-def query(req: webob.Request, *allowed: str) -> dict[str, str]:
-    """Return the query string. A misspelt filter is refused, not ignored."""
+def query(req: webob.Request) -> dict[str, str]:
+    """Return the query string, whose names the route has allowed."""
+    return {name: text(name, value) for name, value in req.GET.items()}
+
+
+def check_query(req: webob.Request, allowed: abc.Collection[str]) -> None:
+    """Refuse a misspelt filter or a misplaced option, never ignore it."""
     try:
-        params = list(req.GET.items())
+        unknown = [name for name in req.GET if name not in allowed]
     except UnicodeDecodeError as error:
         raise exceptions.BadRequest(
             'The query string must be UTF-8.') from error
-    for name, _value in params:
-        if name not in allowed:
-            raise exceptions.BadRequest(
-                f'Unknown query parameter {name[:64]!r}. This call takes: '
-                f'{", ".join(sorted(allowed)) or "none"}.')
-    return {name: text(name, value) for name, value in params}
+    if unknown:
+        takes = ', '.join(sorted(allowed)) or 'none'
+        if req.method in ('POST', 'PUT'):
+            takes += '. Its options go in the body'
+        raise exceptions.BadRequest(
+            f'Unknown query parameter {unknown[0][:64]!r}. This call takes: '
+            f'{takes}.')
+
+
+def check_body(req: webob.Request) -> None:
+    """Refuse a body that Nova would fail on, or would drop unread."""
+    try:
+        body = req.body.decode().strip()
+    except UnicodeDecodeError as error:
+        raise exceptions.BadRequest('The body must be UTF-8.') from error
+    if req.method == 'DELETE' and body not in ('', '{}', 'null'):
+        raise exceptions.BadRequest('This call takes no body.')
 
 
 def flag(params: dict[str, str], name: str) -> bool:

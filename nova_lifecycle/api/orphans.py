@@ -92,7 +92,6 @@ def create_scan(
     req: webob.Request, context: types.Context, body: ty.Any = None,
 ) -> routing.Body:
     context.can(policies.SCAN)
-    inputs.query(req)
     body = {} if body is None else body
     inputs.validate(body, SCAN_SCHEMA)
     asked = body.get('orphan_scan') or {}
@@ -103,7 +102,7 @@ def create_scan(
 
 def list_scans(req: webob.Request, context: types.Context) -> routing.Body:
     context.can(policies.SCAN_SHOW)
-    params = inputs.query(req, *paging.PARAMS)
+    params = inputs.query(req)
     length = paging.limit(params)
     marker = None
     if 'marker' in params:
@@ -130,8 +129,7 @@ def show_scan(
 
 def index(req: webob.Request, context: types.Context) -> routing.Body:
     context.can(policies.INDEX)
-    params = inputs.query(
-        req, *paging.PARAMS, *_CHOICES, 'project_id', 'user_id', 'name')
+    params = inputs.query(req)
     filters = {name: value for name, value in params.items()
                if name not in paging.PARAMS}
     for name, choices in _CHOICES.items():
@@ -150,7 +148,7 @@ def show(
     req: webob.Request, context: types.Context, server_id: str,
 ) -> routing.Body:
     context.can(policies.SHOW)
-    params = {'leftovers': 'true', **inputs.query(req, 'leftovers')}
+    params = {'leftovers': 'true', **inputs.query(req)}
     finding = cases.find(context, inputs.text('The server id', server_id))
     view = _view(finding)
     if inputs.flag(params, 'leftovers') and context.can(
@@ -172,8 +170,6 @@ def act(
             f'{", ".join(_ACTIONS)}.')
     (name,) = names
     context.can(policies.ACTIONS[name])
-    # A dry_run that was put in the query must not be taken for a real run.
-    inputs.query(req)
     inputs.validate(body, ACTION_SCHEMAS[name])
     asked = {'dry_run': False, **(body[name] or {})}
     if 'user_id' in asked:
@@ -186,7 +182,7 @@ def act(
 
 def show_leftovers(req: webob.Request, context: types.Context) -> routing.Body:
     context.can(policies.LEFTOVERS)
-    params = inputs.query(req, 'project_id', 'user_id')
+    params = inputs.query(req)
     if len(params) != 1:
         raise exceptions.BadRequest('Give either project_id or user_id.')
     ((name, owner_id),) = params.items()
@@ -197,10 +193,16 @@ def show_leftovers(req: webob.Request, context: types.Context) -> routing.Body:
 
 ROUTES = [
     routing.Route('POST', '/orphan-scans', create_scan, status=202),
-    routing.Route('GET', '/orphan-scans', list_scans),
+    routing.Route('GET', '/orphan-scans', list_scans, params=paging.PARAMS),
     routing.Route('GET', '/orphan-scans/{scan_id}', show_scan),
-    routing.Route('GET', '/orphans', index),
-    routing.Route('GET', '/orphans/{server_id}', show),
+    routing.Route(
+        'GET', '/orphans', index,
+        params=(*paging.PARAMS, *_CHOICES, 'project_id', 'user_id', 'name')),
+    routing.Route(
+        'GET', '/orphans/{server_id}', show,
+        params=('leftovers',)),
     routing.Route('POST', '/orphans/{server_id}/action', act),
-    routing.Route('GET', '/orphan-leftovers', show_leftovers),
+    routing.Route(
+        'GET', '/orphan-leftovers', show_leftovers,
+        params=('project_id', 'user_id')),
 ]

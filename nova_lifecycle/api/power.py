@@ -14,6 +14,7 @@ from nova_lifecycle.api import inputs
 from nova_lifecycle.api import microversion
 from nova_lifecycle.api import paging
 from nova_lifecycle.api import routing
+from nova_lifecycle.api import server_options
 from nova_lifecycle import clock
 from nova_lifecycle import exceptions
 from nova_lifecycle.policies import power as policies
@@ -24,13 +25,8 @@ from nova_lifecycle.power import rules
 from nova_lifecycle.power import starting
 from nova_lifecycle.power import stopping
 
-MODE = 'lifecycle:mode'
-ACCEPT_LOSS = 'lifecycle:accept_loss'
-
-_OPTIONS = {
-    MODE: {'type': 'string', 'enum': list(rules.MODES)},
-    ACCEPT_LOSS: {'type': 'boolean'},
-}
+MODE = server_options.MODE
+ACCEPT_LOSS = server_options.ACCEPT_LOSS
 
 
 def _stop(action: str, name: str, request: routing.ServerRequest) -> bool:
@@ -39,7 +35,8 @@ def _stop(action: str, name: str, request: routing.ServerRequest) -> bool:
     mode, accept_loss = None, False
     if request.version is not None:
         options = {} if options is None else options
-        inputs.validate({name: options}, inputs.envelope(name, _OPTIONS))
+        inputs.validate({name: options}, inputs.envelope(
+            name, server_options.SCHEMAS[name]))
         mode = options.get(MODE, rules.AUTO)
         accept_loss = options.get(ACCEPT_LOSS, False)
     elif isinstance(options, dict) and any(
@@ -87,7 +84,7 @@ def _with_unavailable(body: routing.Body, cells: list[str]) -> routing.Body:
 
 def index(req: webob.Request, context: types.Context) -> routing.Body:
     context.can(policies.REPORT)
-    params = inputs.query(req, *paging.PARAMS, 'project_id', 'host')
+    params = inputs.query(req)
     marker = params.get('marker', '')
     if marker and not uuidutils.is_uuid_like(marker):
         raise exceptions.BadRequest('marker must be the id of a server.')
@@ -103,8 +100,8 @@ def index(req: webob.Request, context: types.Context) -> routing.Body:
 
 def usage(req: webob.Request, context: types.Context) -> routing.Body:
     context.can(policies.REPORT)
-    sums, unavailable = report.usage(context, trash_queries.Filters(
-        **inputs.query(req, 'project_id', 'host')))
+    sums, unavailable = report.usage(
+        context, trash_queries.Filters(**inputs.query(req)))
     return _with_unavailable({'usage': {
         'held': sums.held.as_dict(),
         'freeable': sums.freeable.as_dict(),
@@ -116,8 +113,12 @@ def usage(req: webob.Request, context: types.Context) -> routing.Body:
 
 
 ROUTES = [
-    routing.Route('GET', '/stopped-servers', index),
-    routing.Route('GET', '/stopped-usage', usage),
+    routing.Route(
+        'GET', '/stopped-servers', index,
+        params=(*paging.PARAMS, 'project_id', 'host')),
+    routing.Route(
+        'GET', '/stopped-usage', usage,
+        params=('project_id', 'host')),
 ]
 SERVER_HOOKS: dict[str, routing.ServerHook] = {
     'stop': functools.partial(_stop, 'stop', 'os-stop'),

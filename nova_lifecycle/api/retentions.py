@@ -37,7 +37,7 @@ def _allow(context: types.Context, rule: str, project: str) -> None:
 
 def index(req: webob.Request, context: types.Context) -> routing.Body:
     context.can(policies.RETENTION_INDEX)
-    params = inputs.query(req, *paging.PARAMS)
+    params = inputs.query(req)
     length = paging.limit(params)
     rules = retentions.page(context, length + 1, params.get('marker'))
     return paging.page(
@@ -81,7 +81,7 @@ def delete(req: webob.Request, context: types.Context, project: str) -> None:
 
 
 ROUTES = [
-    routing.Route('GET', '/retentions', index),
+    routing.Route('GET', '/retentions', index, params=paging.PARAMS),
     routing.Route('GET', '/retentions/{project}', show),
     routing.Route('PUT', '/retentions/{project}', update),
     routing.Route('DELETE', '/retentions/{project}', delete, status=204),

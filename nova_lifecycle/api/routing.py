@@ -7,10 +7,12 @@ import functools
 import typing as ty
 
 from nova.api.openstack import wsgi
+from nova import exception
 import webob
 
 from nova_lifecycle.adapters import types
 from nova_lifecycle.api import faults
+from nova_lifecycle.api import inputs
 from nova_lifecycle.api import microversion
 
 PREFIX = '/os-lifecycle'
@@ -32,6 +34,8 @@ class Route:
     path: str
     handler: abc.Callable[..., Body | tuple[Body, int] | None]
     status: int = 200
+    #: The query parameters that it takes. Any other is refused.
+    params: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,6 +62,7 @@ class _Controller:
     def handle(self, req: webob.Request, **args: ty.Any) -> ty.Any:
         with faults.translated():
             microversion.negotiate(req, default=microversion.MIN_VERSION)
+            inputs.check_query(req, self._route.params)
             result = self._route.handler(
                 req, req.environ['nova.context'], **args)
         body, status = (
@@ -66,7 +71,22 @@ class _Controller:
         return wsgi.ResponseObject(body, code=status)
 
 
+class _Resource(wsgi.Resource):
+    """Nova's own answers 500 to a body that is not text, or is too deep."""
+
+    def get_body(self, request: webob.Request) -> ty.Any:
+        with faults.translated():
+            inputs.check_body(request)
+        return super().get_body(request)
+
+    def deserialize(self, body: bytes) -> ty.Any:
+        try:
+            return super().deserialize(body)
+        except RecursionError as error:
+            raise exception.MalformedRequestBody(reason=error) from error
+
+
 def to_nova(route: Route) -> tuple[str, dict[str, list[ty.Any]]]:
     """Return the route in the form of Nova's ``ROUTE_LIST``."""
-    resource = functools.partial(wsgi.Resource, _Controller(route))
+    resource = functools.partial(_Resource, _Controller(route))
     return route.path, {route.method: [resource, 'handle']}

@@ -79,8 +79,7 @@ def _with_unavailable(body: routing.Body, cells: list[str]) -> routing.Body:
 
 def index(req: webob.Request, context: types.Context) -> routing.Body:
     context.can(policies.INDEX, {'project_id': context.project_id})
-    params = inputs.query(
-        req, *paging.PARAMS, 'all_projects', 'project_id', 'name', 'host')
+    params = inputs.query(req)
     own = None if inputs.flag(params, 'all_projects') else context.project_id
     project_id = params.get('project_id', own)
     if project_id is None or project_id != context.project_id:
@@ -147,7 +146,7 @@ def update(
 
 def usage(req: webob.Request, context: types.Context) -> routing.Body:
     context.can(policies.USAGE)
-    params = inputs.query(req, 'project_id', 'host')
+    params = inputs.query(req)
     usages, unavailable = listing.usage(
         context, trash_queries.Filters(**params))
     return _with_unavailable({'usages': [
@@ -156,8 +155,12 @@ def usage(req: webob.Request, context: types.Context) -> routing.Body:
 
 
 ROUTES = [
-    routing.Route('GET', '/trash', index),
+    routing.Route(
+        'GET', '/trash', index,
+        params=(*paging.PARAMS, 'all_projects', 'project_id', 'name', 'host')),
     routing.Route('GET', '/trash/{server_id}', show),
     routing.Route('PUT', '/trash/{server_id}', update),
-    routing.Route('GET', '/trash-usage', usage),
+    routing.Route(
+        'GET', '/trash-usage', usage,
+        params=('project_id', 'host')),
 ]

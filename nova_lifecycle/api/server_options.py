@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Our options on Nova's own calls, and the refusal of mistyped ones.
+
+Nova ignores what it does not know in many actions and queries, and would go on
+to do what the option was meant to prevent.
+"""
+
+from collections import abc
+import difflib
+import re
+import typing as ty
+from urllib import parse
+
+import webob
+
+from nova_lifecycle.api import inputs
+from nova_lifecycle import exceptions
+from nova_lifecycle.power import rules
+
+MODE = 'lifecycle:mode'
+ACCEPT_LOSS = 'lifecycle:accept_loss'
+ONLY_TRASHED = 'lifecycle:only_trashed'
+
+_STOP = {
+    MODE: {'type': 'string', 'enum': list(rules.MODES)},
+    ACCEPT_LOSS: {'type': 'boolean'},
+}
+#: The actions that we extend, to which Nova gives no arguments of its own.
+SCHEMAS: dict[str, dict[str, ty.Any]] = {
+    'os-stop': _STOP,
+    'suspend': _STOP,
+    'forceDelete': {ONLY_TRASHED: {'type': 'boolean'}},
+    'restore': {},
+    'os-start': {},
+    'resume': {},
+}
+
+_BARE_NAMES = ('mode', 'acceptloss', 'onlytrashed', 'dryrun')
+_LIKENESS = 0.75
+
+
+def check_request(req: webob.Request, body: ty.Any) -> None:
+    """Look at any request to nova-api, before its controller does."""
+    # The list of API versions is served without a route.
+    route = getattr(req.environ.get('routes.route'), 'routepath', '')
+    is_action = route.endswith('/servers/{id}/action')
+    is_delete = req.method == 'DELETE' and route.endswith('/servers/{id}')
+    for name, _value in parse.parse_qsl(
+            req.query_string, keep_blank_values=True):
+        if (_looks_ours(name) if is_action or is_delete
+                else ':' in name and _has_prefix(name)):
+            raise exceptions.BadRequest(
+                f'Unknown query parameter {name[:64]!r}. The lifecycle: '
+                f"options go in the body of a server's action.")
+    if is_delete and any(map(
+        _looks_ours, re.findall(r'"([^"]*)"\s*:', req.body.decode()),
+    )):
+        raise exceptions.BadRequest(
+            f'DELETE takes no options. {ONLY_TRASHED} goes in the body of the '
+            f'forceDelete action.')
+    if is_action and isinstance(body, dict):
+        # Nova has already refused a body with any key beside the action.
+        for action, options in body.items():
+            _check_action(action, options)
+
+
+def _check_action(action: str, options: ty.Any) -> None:
+    known = SCHEMAS.get(action, {})
+    if isinstance(options, dict):
+        if given := {key: options[key] for key in known if key in options}:
+            inputs.validate(given, {'properties': known})
+        options = {key: options[key] for key in options if key not in known}
+    if action in SCHEMAS:
+        strays = filter(_looks_ours, _strings(options))
+    else:
+        # Deeper down, as in metadata, the prefix is the user's to use.
+        strays = filter(
+            _has_prefix, options if isinstance(options, dict) else ())
+    for stray in strays:
+        raise exceptions.BadRequest(_advice(action, stray[:64], list(known)))
+
+
+def _advice(action: str, stray: str, known: list[str]) -> str:
+    if stray in known:
+        return f'Send it as {{"{action}": {{"{stray}": VALUE}}}}.'
+    names = {key.partition(':')[2]: key for key in known}
+    close = difflib.get_close_matches(
+        stray.lower().rpartition(':')[2], names, n=1)
+    return f'Unknown option {stray!r} for {action}. ' + (
+        f'Did you mean {names[close[0]]}?' if close else
+        f'It takes {" and ".join(known) or "no lifecycle: options"}.')
+
+
+def _strings(value: ty.Any) -> abc.Iterator[str]:
+    """Yield the keys and the strings of a JSON value, at any depth."""
+    left = [value]
+    while left:
+        value = left.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict):
+            left += [*value.values(), *value]
+        elif isinstance(value, list):
+            left += value
+
+
+def _letters(name: str) -> str:
+    return re.sub('[^a-z]', '', name[:64].lower())
+
+
+def _has_prefix(name: str) -> bool:
+    head = _letters(name).removeprefix('os').removeprefix('nova')[:9]
+    return bool(
+        difflib.get_close_matches(head, ['lifecycle'], cutoff=_LIKENESS))
+
+
+def _looks_ours(name: str) -> bool:
+    return _has_prefix(name) or bool(difflib.get_close_matches(
+        _letters(name.rpartition(':')[2]), _BARE_NAMES, cutoff=_LIKENESS))

@@ -56,6 +56,37 @@ function nova_lifecycle_configure {
     fi
 }
 
+# Print Keystone's notification topics without ours, one to a line.
+function nova_lifecycle_other_topics {
+    iniget "$KEYSTONE_CONF" oslo_messaging_notifications topics |
+        tr -s ', ' '\n' | sed '/^nova_lifecycle$/d; /^$/d'
+}
+
+# Have Keystone tell the conductors of deleted owners. Its default topic would
+# fill a queue that only Ceilometer reads.
+function nova_lifecycle_configure_keystone {
+    local topics section=oslo_messaging_notifications
+    is_service_enabled keystone && [[ -f $KEYSTONE_CONF ]] || return 0
+    topics=$(nova_lifecycle_other_topics | tr '\n' ,)
+    if [[ -z $topics ]] && is_service_enabled ceilometer; then
+        topics=notifications,
+    fi
+    iniset "$KEYSTONE_CONF" $section driver messagingv2
+    iniset "$KEYSTONE_CONF" $section topics "${topics}nova_lifecycle"
+}
+
+function nova_lifecycle_clean_keystone {
+    local topics section=oslo_messaging_notifications
+    is_service_enabled keystone && [[ -f $KEYSTONE_CONF ]] || return 0
+    topics=$(nova_lifecycle_other_topics | paste -sd,)
+    if [[ -n $topics ]]; then
+        iniset "$KEYSTONE_CONF" $section topics "$topics"
+    else
+        inidelete "$KEYSTONE_CONF" $section topics
+        inidelete "$KEYSTONE_CONF" $section driver
+    fi
+}
+
 # Fail the run on a failure (2), but not on a warning (1).
 function nova_lifecycle_check {
     if is_service_enabled n-api; then
@@ -95,6 +126,8 @@ if is_service_enabled nova; then
     "stack install")
         echo_summary "Installing nova-lifecycle"
         nova_lifecycle_install
+        # Keystone is running by the time of post-config.
+        nova_lifecycle_configure_keystone
         ;;
     "stack post-config")
         echo_summary "Configuring nova-lifecycle"
@@ -109,6 +142,7 @@ if is_service_enabled nova; then
         fi
         ;;
     "clean "*)
+        nova_lifecycle_clean_keystone
         nova_lifecycle_clean
         ;;
     esac

@@ -2,6 +2,7 @@
 """Request contexts for work that no user asked for."""
 
 import copy
+import typing as ty
 
 from nova import context as nova_context
 from nova import service_auth
@@ -34,13 +35,19 @@ def renewed(context: types.Context) -> types.Context:
     return context
 
 
+def auth_plugin() -> ty.Any:
+    """Return the credentials of ``[lifecycle_auth]``; None if it has none."""
+    conf.auth_group()  # Registers the options that are about to be read.
+    return service_auth.get_service_auth_plugin(AUTH_GROUP)
+
+
 def with_service_auth(context: types.Context) -> types.Context:
     """Copy a context, to call other services as ``[lifecycle_auth]``.
 
     The credentials do not cross RPC. Where none are configured, the context
     keeps whatever token it has.
     """
-    auth = service_auth.get_service_auth_plugin(AUTH_GROUP)
+    auth = auth_plugin()
     if auth is not None:
         context = copy.copy(context)
         context.user_auth_plugin = auth

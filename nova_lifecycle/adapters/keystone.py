@@ -16,7 +16,6 @@ from urllib import parse
 from keystoneauth1 import exceptions as ks_exceptions
 from keystoneauth1 import loading
 from keystoneauth1 import session as ks_session
-from nova import service_auth
 from nova import utils as nova_utils
 
 from nova_lifecycle.adapters import contexts
@@ -35,22 +34,19 @@ class Entity:
     id: str
     enabled: bool
     domain_id: str | None
+    #: A project's; that of a project at the top is its domain.
+    parent_id: str | None = None
+    federated: bool = False
 
 
 class KeystoneError(exceptions.Unavailable):
     """Keystone gave no answer that says whether an owner exists."""
 
 
-def is_configured() -> bool:
-    group = conf.CONF[contexts.AUTH_GROUP]
-    return bool(group.auth_type or group.auth_section)
-
-
 def new_session() -> ks_session.Session:
     """Return a session that, unlike Nova's own, always has a time-out."""
     return loading.load_session_from_conf_options(
-        conf.CONF, contexts.AUTH_GROUP,
-        auth=service_auth.get_service_auth_plugin(contexts.AUTH_GROUP),
+        conf.CONF, contexts.AUTH_GROUP, auth=contexts.auth_plugin(),
         timeout=conf.CONF.lifecycle.orphan_request_timeout)
 
 
@@ -108,7 +104,8 @@ def _says_absent(response: ty.Any, kind: Kind) -> bool:
 
 def _entity(body: abc.Mapping[str, ty.Any]) -> Entity:
     return Entity(
-        body['id'], body.get('enabled') is not False, body.get('domain_id'))
+        body['id'], body.get('enabled') is not False, body.get('domain_id'),
+        body.get('parent_id'), bool(body.get('federated')))
 
 
 class Client:
@@ -116,7 +113,7 @@ class Client:
 
     @functools.cached_property
     def _adapter(self) -> ty.Any:
-        if not is_configured():
+        if not conf.has_credentials():
             raise KeystoneError(
                 'Owners cannot be looked up: [lifecycle_auth] in nova.conf '
                 'has no credentials for Keystone.')
@@ -163,13 +160,48 @@ class Client:
             return (list(map(_entity, body[f'{kind}s'])),
                     markers[-1] if markers else None)
 
-    def users_with_role(self, project_id: str) -> list[str]:
-        """Include roles that come through a group, or by inheritance."""
+    def _list(self, path: str, what: str, **params: ty.Any) -> ty.Any:
+        response = self._get(path, **params)
+        _require_ok(response, what)
+        return response.json()[path.rpartition('/')[2]]
+
+    def users_with_role(
+        self, project_id: str, user_id: str | None = None,
+    ) -> list[str]:
+        """Include roles that come through a group, or by inheritance.
+
+        Keystone counts a group that a federated mapping gave only if it is
+        asked about that one user, and only until the membership expires.
+        """
         what = f'the roles in project {project_id}'
         with _asking(what):
-            response = self._get('/role_assignments', **{
-                'scope.project.id': project_id, 'effective': 'true'})
-            _require_ok(response, what)
-            return sorted({
-                assignment['user']['id']
-                for assignment in response.json()['role_assignments']})
+            return sorted({each['user']['id'] for each in self._list(
+                '/role_assignments', what, effective='true',
+                **{'scope.project.id': project_id, 'user.id': user_id})})
+
+    def has_group_role(
+        self, kind: Kind, entity_id: str, inherited: bool,
+    ) -> bool:
+        """:param inherited: ask about a role on the projects below it."""
+        what = f'the roles in {kind} {entity_id}'
+        with _asking(what):
+            return any(
+                'group' in each and
+                ('OS-INHERIT:inherited_to' in each['scope']) == inherited
+                for each in self._list(
+                    '/role_assignments', what,
+                    **{f'scope.{kind}.id': entity_id}))
+
+    def has_identity_provider(self) -> bool:
+        what = 'the identity providers'
+        with _asking(what):
+            return any(each['enabled'] for each in self._list(
+                '/OS-FEDERATION/identity_providers', what))
+
+    def knows_mapped_groups(self, user_id: str) -> bool:
+        """Return whether the groups of the user's last login still count."""
+        what = f'the groups of user {user_id}'
+        with _asking(what):
+            return any(
+                each.get('membership_expires_at') for each in self._list(
+                    f'/users/{parse.quote(user_id, safe="")}/groups', what))

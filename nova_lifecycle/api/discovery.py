@@ -22,7 +22,7 @@ def show(req: webob.Request, context: types.Context) -> routing.Body:
             'evacuation': True,
             'stop_mode': True,
             'config_drive': True,
-            'orphans': bool(conf.CONF.lifecycle_auth.auth_type),
+            'orphans': conf.has_credentials(),
         },
     }
 

@@ -12,6 +12,7 @@ from oslo_upgradecheck import upgradecheck
 
 from nova_lifecycle.cmd import novaconf
 from nova_lifecycle import conf
+from nova_lifecycle.conf import bounds
 from nova_lifecycle.config_drive import check as config_drive
 from nova_lifecycle.db import migration
 from nova_lifecycle.patching import operations
@@ -104,7 +105,9 @@ def _bad_values() -> abc.Iterator[str]:
     ):
         for name in names:
             try:
-                group[name]
+                value = group[name]
+                if group is CONF and value > bounds.AHEAD:
+                    raise ValueError(f'Should be at most {bounds.AHEAD}')
             except (cfg.Error, ValueError) as error:
                 yield f'{name}: {error}.'
 
@@ -145,11 +148,14 @@ def _features_off() -> abc.Iterator[str]:
         yield (
             'The trash is off, and DELETE destroys a server at once: set '
             '[DEFAULT] reclaim_instance_interval above 0.')
-    # Only where Nova itself logs in to Keystone.
-    if CONF.placement.auth_type and not CONF.lifecycle_auth.auth_type:
+    # Only where they were meant to be set, or Nova itself logs in to Keystone.
+    if not conf.has_credentials() and (
+            CONF.lifecycle_auth.auth_section or
+            conf.has_credentials('placement')):
         yield (
-            '[lifecycle_auth] has no auth_type, so the workers can neither '
-            'delete the snapshots of purged servers nor look up owners.')
+            f'[{conf.auth_group()}] has no auth_type, so the workers can '
+            f'neither delete the snapshots of purged servers nor look up '
+            f'owners.')
 
 
 def _guarded(check: abc.Callable[[], Result]) -> abc.Callable[..., Result]:

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """The plugin's options in nova.conf, a module for each feature."""
 
+from keystoneauth1 import loading
 from oslo_config import cfg
 
 from nova_lifecycle.conf import common
@@ -21,6 +22,20 @@ def register_opts(conf: cfg.ConfigOpts) -> None:
     conf.register_group(GROUP)
     conf.register_opts(OPTS, group=GROUP)
     common.register_auth_opts(conf)
+
+
+def auth_group(group: str = common.AUTH_GROUP.name) -> str:
+    """Return the section that holds a section's credentials."""
+    holder = CONF[group].auth_section or group
+    # keystoneauth follows auth_section only as it registers the options, which
+    # may have been before nova.conf was read.
+    if holder not in CONF or 'auth_type' not in CONF[holder]:
+        loading.register_auth_conf_options(CONF, group)
+    return holder
+
+
+def has_credentials(group: str = common.AUTH_GROUP.name) -> bool:
+    return bool(CONF[auth_group(group)].auth_type)
 
 
 def list_opts() -> list[tuple[cfg.OptGroup, list[cfg.Opt]]]:

@@ -3,11 +3,14 @@
 
 from oslo_config import cfg
 
+from nova_lifecycle.conf import bounds
+
 OPTS: list[cfg.Opt] = [
     cfg.IntOpt(
         'evacuation_poll_interval',
         default=10,
         min=1,
+        max=bounds.WAIT,
         help="""
 Seconds between a conductor's looks for room for waiting servers, for jobs that
 have lost their conductor, and for hosts to recover by itself. A new job, and
@@ -17,6 +20,7 @@ the end of a move, are acted on at once.
         'evacuation_moves_per_job',
         default=64,
         min=1,
+        max=bounds.COUNT,
         help="""
 How many servers of one job may be moving at once.
 """),
@@ -24,6 +28,7 @@ How many servers of one job may be moving at once.
         'evacuation_moves_per_destination',
         default=16,
         min=1,
+        max=bounds.COUNT,
         help="""
 How many servers may be moving to one host at once, over all jobs.
 """),
@@ -31,6 +36,7 @@ How many servers may be moving to one host at once, over all jobs.
         'evacuation_max_attempts',
         default=5,
         min=1,
+        max=bounds.COUNT,
         help="""
 How many failed moves make a server ``failed``. Finding no room is not one.
 """),
@@ -48,6 +54,7 @@ host that has not been tried is used at once.
         'evacuation_start_timeout',
         default=120,
         min=1,
+        max=bounds.AHEAD,
         help="""
 Seconds that a destination has to begin a move. After that the move is taken
 back, and counts as failed.
@@ -56,6 +63,7 @@ back, and counts as failed.
         'evacuation_ask_timeout',
         default=10,
         min=1,
+        max=bounds.WAIT,
         help="""
 Seconds that a host has to say which servers' disks it can see. One that does
 not answer is not used.
@@ -64,6 +72,7 @@ not answer is not used.
         'evacuation_lease_time',
         default=30,
         min=3,
+        max=bounds.WAIT * 3,  # It is renewed three times in each.
         help="""
 Seconds after a conductor dies before another takes over its jobs. The clocks
 of the conductors must agree to well within this.

@@ -3,6 +3,8 @@
 
 from oslo_config import cfg
 
+from nova_lifecycle.conf import bounds
+
 _POLICIES = [
     ('report', 'List the server, and leave it alone.'),
     ('quarantine', 'Stop and lock it, unless someone can still reach it.'),
@@ -58,6 +60,7 @@ that. 100 turns the brake off.
         'orphan_brake_floor',
         default=5,
         min=0,
+        max=bounds.COUNT,
         help="""
 This many users, and this many projects, may vanish at once whatever their
 share, so that a few deletions do not stop the scans of a small cloud.
@@ -75,16 +78,18 @@ what a deleted project left behind.
         'orphan_poll_interval',
         default=2,
         min=1,
+        max=bounds.WAIT,
         help="""
 Seconds between a conductor's looks for a scan to run or a step to take.
 """),
     cfg.ListOpt(
         'orphan_keystone_topics',
-        default=['notifications'],
+        default=['nova_lifecycle', 'notifications'],
         help="""
 Topics on which to listen for Keystone's notifications. The deletion of an
-owner then starts a scan at once. Conductors share a queue of their own, so
-other consumers lose nothing. Leave it empty not to listen.
+owner then starts a scan at once. ``nova_lifecycle`` is for conductors alone,
+and they empty its queue. Any other topic is read through a queue of their own,
+so its other consumers lose nothing. Leave it empty not to listen.
 """),
     cfg.StrOpt(
         'orphan_keystone_exchange',

@@ -3,6 +3,8 @@
 
 from oslo_config import cfg
 
+from nova_lifecycle.conf import bounds
+
 OPTS: list[cfg.Opt] = [
     cfg.StrOpt(
         'stop_mode',
@@ -20,6 +22,7 @@ header always retains.
         'offload_poll_interval',
         default=60,
         min=1,
+        max=bounds.WAIT,
         help="""
 Seconds between passes that finish or undo interrupted offloads and starts, and
 delete the snapshots that are no longer needed.
@@ -28,6 +31,7 @@ delete the snapshots that are no longer needed.
         'offload_cast_timeout',
         default=300,
         min=1,
+        max=bounds.BEHIND,
         help="""
 Seconds that a stop, offload or start may wait for a service to take it up.
 Then it is undone, and the reason is put in the server's action log. It does
@@ -59,6 +63,7 @@ Seconds between batches of idle offloads, however many conductors run.
         'idle_offload_batch_size',
         default=5,
         min=1,
+        max=bounds.COUNT,
         help="""
 The most servers that one batch of idle offloads takes, in the whole cloud. It
 takes one from a host, and none from a host that is still shelving another.

@@ -7,11 +7,14 @@ retention.
 
 from oslo_config import cfg
 
+from nova_lifecycle.conf import bounds
+
 OPTS: list[cfg.Opt] = [
     cfg.IntOpt(
         'trash_poll_interval',
         default=60,
         min=1,
+        max=bounds.WAIT,
         help="""
 Seconds between passes over the trash, in each compute and conductor. A server
 is purged up to this long after its deadline, and a purge that failed is tried
@@ -20,6 +23,7 @@ again this often.
     cfg.IntOpt(
         'trash_max_servers',
         min=0,
+        max=bounds.COUNT,
         help="""
 How many servers one project may have in the trash. Past that, DELETE answers
 409. Unset means no limit. A project's retention rule can override it.
@@ -28,6 +32,7 @@ How many servers one project may have in the trash. Past that, DELETE answers
         'trash_restore_grace',
         default=3600,
         min=1,
+        max=bounds.AHEAD,
         help="""
 Seconds that a server stays in the trash, at the least, after a restore fails.
 """),
@@ -35,6 +40,7 @@ Seconds that a server stays in the trash, at the least, after a restore fails.
         'trash_warning_period',
         default=3600,
         min=0,
+        max=bounds.AHEAD,
         help="""
 Seconds before a server's deadline at which the
 ``lifecycle.trash.purge_pending`` notification is sent. 0 sends none.

@@ -160,7 +160,7 @@ def reassign(
     with _held(context, server_id, dry_run) as case:
         instance = case.instance
         directory = owners.Directory(context)
-        user_id = _new_user(case, directory, user_id)
+        user_id, warnings = _new_user(case, directory, user_id)
         if not case.finding.reassigning_to == instance.user_id == user_id:
             _hand_to(case, directory, user_id)
         reviewing.follow_reassign(case)
@@ -168,13 +168,13 @@ def reassign(
         return Outcome(dataclasses.replace(case.finding, user_id=user_id), [
             f"The old owner's SSH key{key}, and any password that they knew, "
             f"still work in the guest. Replace them, and add the new owner's "
-            f'key.'])
+            f'key.', *warnings])
 
 
 def _new_user(
     case: cases.Case, directory: owners.Directory, user_id: str,
-) -> str:
-    """Return the id as Keystone spells it, if the user may have the server."""
+) -> tuple[str, list[str]]:
+    """Return the id as Keystone spells it, and warnings; or refuse."""
     project_id = case.instance.project_id
     if directory.is_deleted(keystone.Kind.PROJECT, project_id):
         raise exceptions.Conflict(
@@ -188,11 +188,15 @@ def _new_user(
         raise exceptions.BadRequest(
             f'User {user_id}, or its domain, is disabled. Enable it, or '
             f'choose another user.')
-    if user.id not in directory.members(project_id):
+    has_role = directory.has_role(project_id, user)
+    if has_role is False:
         raise exceptions.BadRequest(
             f'User {user_id} has no role in project {project_id}. Grant one, '
             f'or choose another user.')
-    return user.id
+    return user.id, [] if has_role else [
+        f'User {user_id} is federated, and Keystone does not know their '
+        f'groups between logins. Check that they are mapped to one with a '
+        f'role in project {project_id}.']
 
 
 def _hand_to(

@@ -2,6 +2,7 @@
 """Who exists, and who can reach a project."""
 
 from collections import abc
+import functools
 import typing as ty
 
 from oslo_log import log as logging
@@ -36,6 +37,9 @@ class Directory:
         self._answers: dict[tuple[Kind, str], keystone.Entity | None] = {}
         self._members: dict[str, list[str]] = {}
         self._sees_others: set[Kind] = set()
+        self._is_federated = functools.cache(
+            self._client.has_identity_provider)
+        self._has_group_role = functools.cache(self._client.has_group_role)
 
     def look_up(self, kind: Kind, entity_id: str) -> keystone.Entity | None:
         if (kind, entity_id) not in self._answers:
@@ -121,16 +125,47 @@ class Directory:
         domain = user.domain_id and self.look_up(Kind.DOMAIN, user.domain_id)
         return not domain or domain.enabled
 
-    def members(self, project_id: str) -> list[str]:
+    def _users_with_role(self, project_id: str) -> list[str]:
         if project_id not in self._members:
             self._members[project_id] = self._client.users_with_role(
                 project_id)
         return self._members[project_id]
+
+    def _admits_mapped_users(self, project_id: str) -> bool:
+        """Return whether a federated mapping could let someone in.
+
+        A mapping puts users in groups as they log in, and Keystone never lists
+        them as members. So any group with a role may have some.
+        """
+        if not self._is_federated():
+            return False
+        inherited = False
+        while project := self.look_up(Kind.PROJECT, project_id):
+            if self._has_group_role(Kind.PROJECT, project_id, inherited):
+                return True
+            if not project.parent_id or project.parent_id == project.domain_id:
+                return self._has_group_role(
+                    Kind.DOMAIN, project.domain_id, True)
+            project_id, inherited = project.parent_id, True
+        return False
+
+    def has_role(self, project_id: str, user: keystone.Entity) -> bool | None:
+        """Return None if only the user's next login would tell."""
+        if user.id in self._users_with_role(project_id) or (
+            user.federated and
+            self._client.users_with_role(project_id, user.id)
+        ):
+            return True
+        if (user.federated and self._admits_mapped_users(project_id) and
+                not self._client.knows_mapped_groups(user.id)):
+            return None
+        return False
 
     def is_reachable(self, project_id: str) -> bool:
         if not self.look_up(Kind.PROJECT, project_id):
             return False
         # Those already looked up come first, since they cost nothing.
         return any(map(self.can_log_in, sorted(
-            self.members(project_id),
-            key=lambda user_id: (Kind.USER, user_id) not in self._answers)))
+            self._users_with_role(project_id),
+            key=lambda user_id: (Kind.USER, user_id) not in self._answers,
+        ))) or self._admits_mapped_users(project_id)

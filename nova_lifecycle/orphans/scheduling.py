@@ -29,7 +29,7 @@ def request(
 
     One that has begun will not do: it may be past the owner in question.
     """
-    if not keystone.is_configured():
+    if not conf.has_credentials():
         raise exceptions.Conflict(
             'Scans are off: [lifecycle_auth] in nova.conf has no credentials '
             'for Keystone. Set them for the API and the conductors.')
@@ -47,7 +47,7 @@ def request(
 
 def request_if_due(context: types.Context) -> None:
     seconds = conf.CONF.lifecycle.orphan_scan_interval
-    if not seconds or not keystone.is_configured():
+    if not seconds or not conf.has_credentials():
         return
     for last in orphan_scans.page(context, 1, dry_run=False):
         if last.finished_at is None or (

@@ -1,18 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the orphans feature runs inside nova-conductor."""
 
-from oslo_log import log as logging
-
 from nova_lifecycle.adapters import contexts
-from nova_lifecycle.adapters import keystone
 from nova_lifecycle.adapters import keystone_events
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle.orphans import scheduling
 from nova_lifecycle.orphans import steps
 from nova_lifecycle.workers import base
-
-LOG = logging.getLogger(__name__)
 
 
 class _OrphanWorker(base.Worker):
@@ -22,7 +17,7 @@ class _OrphanWorker(base.Worker):
 
     @property
     def interval(self) -> float:
-        if not keystone.is_configured():
+        if not conf.has_credentials():
             return 0
         return conf.CONF.lifecycle.orphan_poll_interval
 
@@ -32,13 +27,9 @@ class Scans(_OrphanWorker):
     _listener: keystone_events.Listener | None = None
 
     def on_start(self, context: types.Context) -> None:
-        if (keystone.is_configured() and
+        if (conf.has_credentials() and
                 conf.CONF.lifecycle.orphan_keystone_topics):
-            try:
-                self._listener = keystone_events.Listener(self._on_event)
-            except Exception:
-                LOG.exception("Cannot listen to Keystone's notifications; "
-                              'deleted owners will be found by scans alone')
+            self._listener = keystone_events.Listener(self._on_event)
 
     def on_stop(self) -> None:
         if self._listener:

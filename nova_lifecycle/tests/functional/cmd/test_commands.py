@@ -132,6 +132,39 @@ auth_type = password
             'is it trash_poll_interval?', 'belongs in [DEFAULT]',
             '[lifecycle_auth] has no auth_type')
 
+    def test_values_too_large_to_work(self):
+        huge = self.conf('huge', """
+[DEFAULT]
+reclaim_instance_interval = 999999999999
+[lifecycle]
+trash_restore_grace = 999999999999
+trash_poll_interval = 999999999999
+trash_warning_period = 9999999999
+""")
+        output = self.run_command(2, 'check', self.enabled, huge)
+        self.assert_says(
+            output, 'reclaim_instance_interval:', 'trash_restore_grace:',
+            'trash_poll_interval:')
+        self.assertNotIn('trash_warning_period', output)
+
+    def test_credentials_in_another_section(self):
+        # With this scheme the image check opens no connection.
+        shared = self.conf('shared', """
+[placement]
+auth_section = shared
+[lifecycle_auth]
+auth_section = shared
+[shared]
+auth_type = v3password
+auth_url = none://keystone
+""")
+        self.assert_says(
+            self.run_command(1, 'check', self.enabled, shared),
+            'Options Result: Success', 'none://keystone')
+        astray = self.conf('astray', '[lifecycle_auth]\nauth_section = shard')
+        self.assertIn('[shard] has no auth_type', self.run_command(
+            1, 'check', self.enabled, shared, astray))
+
     def test_a_file_that_cannot_be_read(self):
         for option in (
             f'--config-file={self.tmp}/absent.conf',

@@ -56,6 +56,11 @@ class Keystone:
         self.entities = collections.defaultdict(dict)
         #: The users with a role, by project.
         self.roles = collections.defaultdict(set)
+        #: Roles of groups: the scope's kind and id, and whether inherited.
+        self.group_roles = []
+        #: Like ``roles``, through a mapping's membership that has not expired.
+        self.mapped_roles = collections.defaultdict(set)
+        self.identity_providers = []
         #: Other services in the catalog: a function of path and query each.
         self.services = {}
         #: Gets a path, and may return the reply in Keystone's place.
@@ -81,9 +86,10 @@ class Keystone:
         return {'auth_url': f'{self.url}/v3', 'user_id': SERVICE,
                 'password': 'secret', 'project_id': SERVICE}
 
-    def add(self, kind, entity_id, enabled=True, domain_id='default'):
+    def add(self, kind, entity_id, enabled=True, domain_id='default', **more):
         self.entities[f'{kind}s'][entity_id] = {
-            'id': entity_id, 'enabled': enabled, 'domain_id': domain_id}
+            'id': entity_id, 'enabled': enabled, 'domain_id': domain_id,
+            **more}
 
     def add_member(self, project_id, user_id, **user):
         self.add('project', project_id)
@@ -106,15 +112,36 @@ class Keystone:
         if rest == 'auth/tokens':
             return 201, self._token()
         if rest == 'role_assignments':
-            return 200, {rest: [
-                {'user': {'id': user_id}}
-                for user_id in self.roles[query['scope.project.id']]]}
+            return 200, {rest: self._assignments(query)}
+        if rest == 'OS-FEDERATION/identity_providers':
+            return 200, {'identity_providers': self.identity_providers}
         kinds, _, entity_id = rest.partition('/')
+        if entity_id.endswith('/groups'):
+            return 200, {'groups': [
+                {'membership_expires_at': '2999-01-01T00:00:00Z'}
+                for users in self.mapped_roles.values()
+                if entity_id.removesuffix('/groups') in users]}
         if not entity_id:
             return 200, self._page(kinds, query)
         if entity := self.entities[kinds].get(entity_id):
             return 200, {kinds[:-1]: entity}
         return error(404, f'Could not find {kinds[:-1]}: {entity_id}.')
+
+    def _assignments(self, query):
+        kind = 'project' if 'scope.project.id' in query else 'domain'
+        scope_id = query[f'scope.{kind}.id']
+        users = self.roles[scope_id]
+        if 'user.id' in query:
+            users = (users | self.mapped_roles[scope_id]) & {query['user.id']}
+        found = [{'user': {'id': each}, 'scope': {}} for each in users]
+        if 'effective' not in query:
+            found += [
+                {'group': {'id': 'staff'}, 'scope': (
+                    {'OS-INHERIT:inherited_to': 'projects'} if inherited
+                    else {})}
+                for *scope, inherited in self.group_roles
+                if scope == [kind, scope_id]]
+        return found
 
     def _page(self, kinds, query):
         length = min(int(query.get('limit', PAGE_LENGTH)), PAGE_LENGTH)

@@ -8,6 +8,7 @@ from unittest import mock
 from nova import objects
 from nova.tests import fixtures as nova_fixtures
 import oslo_messaging as messaging
+from oslo_messaging._drivers import impl_fake
 
 from nova_lifecycle.adapters import keystone as keystone_adapter
 from nova_lifecycle import conf
@@ -20,6 +21,7 @@ from nova_lifecycle.orphans import steps
 from nova_lifecycle.tests.functional import base as cloud
 from nova_lifecycle.tests.functional.orphans import base
 from nova_lifecycle.tests.functional.orphans import keystone
+from nova_lifecycle.workers import orphans as workers
 
 
 class FindingTest(base.OrphanTestCase):
@@ -348,8 +350,14 @@ class KeystoneEventTest(base.OrphanTestCase):
     def before_services(self):
         self.configure(orphan_keystone_transport_url='fake:/')
 
-    def notify(self, event, entity_id):
+    def listener(self):
+        (scans,) = (each for each in self.lifecycle.plugin.running_workers()
+                    if isinstance(each, workers.Scans))
+        return scans._listener
+
+    def notify(self, event, entity_id, topic='notifications'):
         """Send an event as Keystone does, and wait until it is handled."""
+        self.assertTrue(self.listener().listening.wait(cloud.PATIENCE))
         handled = threading.Event()
         handle = scheduling.on_keystone_event
         transport = messaging.get_notification_transport(conf.CONF, 'fake:/')
@@ -358,8 +366,7 @@ class KeystoneEventTest(base.OrphanTestCase):
             lambda *args: (handle(*args), handled.set()),
         ):
             transport._send_notification(
-                messaging.Target(
-                    exchange='keystone', topic='notifications.info'),
+                messaging.Target(exchange='keystone', topic=f'{topic}.info'),
                 {}, {'event_type': f'identity.{event}', 'priority': 'INFO',
                      'publisher_id': 'identity.test',
                      'payload': {'resource_info': entity_id}}, version=2.0)
@@ -379,5 +386,38 @@ class KeystoneEventTest(base.OrphanTestCase):
         self.assertEqual('found', self.finding(server)['status'])
 
         self.keystone.add('user', base.ALICE)
-        self.assertEqual(3, self.notify('user.created', base.ALICE))
+        self.assertEqual(
+            3, self.notify('user.created', base.ALICE, 'nova_lifecycle'))
         self.assertEqual({}, self.findings())
+
+    def test_a_conductor_starts_and_stops_while_the_bus_is_away(self):
+        bus_is_back = threading.Event()
+        self.addCleanup(bus_is_back.set)
+        listen = impl_fake.FakeDriver.listen_for_notifications
+        queues = {}
+
+        def connect(driver, targets, pool, *args):
+            # As the rabbit driver, which tries for ever.
+            bus_is_back.wait(cloud.PATIENCE / 4)
+            queues.update({target.topic: pool for target, _level in targets})
+            return listen(driver, targets, pool, *args)
+
+        self.conductor.stop()
+        self.stub_out(
+            'oslo_messaging._drivers.impl_fake.FakeDriver.'
+            'listen_for_notifications', connect)
+        first = self.start_service('conductor', host='first')
+        self.assertEqual({}, queues)
+        abandoned = self.listener()
+        first.stop()
+        self.start_service('conductor', host='second')
+        self.scan()
+        self.assertEqual({}, queues)
+
+        bus_is_back.set()
+        self.assertEqual(2, self.notify('domain.deleted', 'ldap'))
+        self.until(lambda: not abandoned._thread.is_alive())
+        # Without a pool, we empty the queue that Keystone itself declares.
+        self.assertEqual(
+            {'nova_lifecycle': None, 'notifications': 'nova-lifecycle'},
+            queues)

@@ -29,6 +29,8 @@ from nova_lifecycle import exceptions
 LOG = logging.getLogger(__name__)
 
 _ASKED_AT_ONCE = 32
+#: Servers in one question, which has to be answered within the timeout.
+_BATCH = 50
 
 # A host reaches only its cell's database, so its mark goes in Nova's log of
 # background tasks: one row a host, under a name of ours.
@@ -46,6 +48,17 @@ class Host:
     up: bool
     forced_down: bool
     disabled: bool
+
+
+@dataclasses.dataclass
+class Sight:
+    """What a host has said of servers' disks."""
+
+    #: A server that is not here is unknown.
+    seen: dict[str, bool] = dataclasses.field(default_factory=dict)
+    #: It runs the first release, whose no may hide an error, and which needs
+    #: a key to receive an encrypted volume.
+    outdated: bool = False
 
 
 def _host(service: service_objects.Service) -> Host:
@@ -94,10 +107,13 @@ def start_mark(context: types.Context, host: str) -> str | None:
         sa.select(_TASK_LOG.c.message).filter_by(host=host, **_START_MARK))
 
 
+def _name_of(error: Exception) -> str:
+    return getattr(error, 'exc_type', None) or type(error).__name__
+
+
 def lacks_plugin(error: Exception) -> bool:
     """Whether an RPC error says that our namespace is not served."""
-    name = getattr(error, 'exc_type', None) or type(error).__name__
-    return name.startswith('UnsupportedVersion')
+    return _name_of(error).startswith('UnsupportedVersion')
 
 
 def mark_start(context: types.Context, host: str) -> None:
@@ -125,28 +141,42 @@ def _mark_start(context: types.Context, host: str) -> None:
 def _ask(
     context: types.Context, host: str, method: str, **args: object,
 ) -> object:
-    """Return a host's answer; None if it gives none, or has no plugin."""
+    """Return a host's answer; None if it gives none, or has no plugin.
+
+    A plugin that lacks the method gives ``NotImplemented``.
+    """
     try:
         return rpc.compute(
             context, host, timeout=conf.CONF.lifecycle.evacuation_ask_timeout,
         ).call(context, method, **args)
-    except (messaging.MessagingException, exception.NovaException) as error:
+    except Exception as error:
+        if _name_of(error).startswith('NoSuchMethod'):
+            return NotImplemented
         LOG.warning('Host %s did not answer %s: %s', host, method, error)
         return None
 
 
 def ask_about_disks(
-    context: types.Context,
-    hosts: abc.Sequence[str],
-    server_ids: abc.Sequence[str],
-) -> dict[str, frozenset[str] | None]:
-    """Return the servers whose disks each host sees; None for no answer."""
-    def ask(host: str) -> frozenset[str] | None:
-        answer = _ask(context, host, 'find_disks', server_ids=server_ids)
-        return frozenset(answer) if isinstance(answer, list) else None
+    context: types.Context, questions: abc.Mapping[str, abc.Sequence[str]],
+) -> dict[str, Sight | None]:
+    """Ask each host about its list of servers; None for no answer."""
+    def ask(host: str) -> Sight | None:
+        server_ids, sight = questions[host], Sight()
+        for start in range(0, len(server_ids) or 1, _BATCH):
+            batch = server_ids[start:start + _BATCH]
+            answer = _ask(context, host, 'look_for_disks', server_ids=batch)
+            if answer is NotImplemented:
+                sight.outdated = True
+                answer = _ask(context, host, 'find_disks', server_ids=batch)
+                if isinstance(answer, list):
+                    answer = dict.fromkeys(answer, True)
+            if not isinstance(answer, dict):
+                return sight if start else None
+            sight.seen.update(answer)
+        return sight
 
     with futures.ThreadPoolExecutor(_ASKED_AT_ONCE) as pool:
-        return dict(zip(hosts, pool.map(ask, hosts), strict=True))
+        return dict(zip(questions, pool.map(ask, questions), strict=True))
 
 
 def is_working_on(
@@ -154,4 +184,4 @@ def is_working_on(
 ) -> bool | None:
     """Ask whether a destination may yet write to a server; None if unknown."""
     answer = _ask(context, host, 'is_receiving', migration_id=migration_id)
-    return None if answer is None else bool(answer)
+    return answer if isinstance(answer, bool) else None

@@ -15,6 +15,7 @@ from nova.scheduler.client import report
 from nova.scheduler import utils as scheduler_utils
 from oslo_serialization import jsonutils
 
+from nova_lifecycle.adapters import scheduling_rules
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
 
@@ -57,9 +58,18 @@ class Request:
         spec.ensure_project_and_user_id(server)
         spec.ensure_network_information(server)
         spec.is_bfv = volume_backed
-        if spec.instance_group:
+        scheduling_rules.drop_void_hints(context, spec)
+        if group := spec.instance_group:
             # The planner says where the other members are, or will be.
-            spec.instance_group.hosts = []
+            group.hosts = []
+            if group.policy == 'affinity' and not self.hinted(
+                    'same_host').isdisjoint(group.members):
+                # The group moves as one, so neither can be there first.
+                del spec.scheduler_hints['same_host']
+
+    def binding(self) -> list[str]:
+        """Name the rules that narrow where it may go."""
+        return scheduling_rules.binding(self._context, self._spec)
 
     @property
     def group(self) -> ty.Any:

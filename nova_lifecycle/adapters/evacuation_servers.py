@@ -4,6 +4,7 @@
 from collections import abc
 import dataclasses
 import functools
+import typing as ty
 
 from nova.compute import instance_actions
 from nova.compute import power_state
@@ -16,12 +17,16 @@ from nova import exception
 from nova import objects
 from nova.scheduler.client import report
 from nova.virt import hardware
+from oslo_serialization import jsonutils
 import sqlalchemy as sa
 
 from nova_lifecycle.adapters import hosts
 from nova_lifecycle.adapters import rows
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
+
+#: A block device mapping.
+Mapping: ty.TypeAlias = ty.Any
 
 PRIORITY = 'lifecycle:priority'
 
@@ -69,6 +74,8 @@ class Server:
     #: What the server has that Nova cannot evacuate.
     unsupported: str | None
     migration: Unfinished | None
+    #: Whether it has a volume whose key a job cannot read.
+    encrypted: bool = False
 
 
 def ids_on(context: types.Context, host: str) -> list[str]:
@@ -121,14 +128,30 @@ def inspect(context: types.Context, server_id: str) -> Server | None:
     if instance is None:
         return None
     migrations = _unfinished(context, server_id)
-    return Server(
-        instance, own_disks(instance), _unsupported(context, instance),
-        migrations[0] if migrations else None)
-
-
-def own_disks(instance: types.Instance) -> list[str]:
     mappings = instance.get_bdms()
-    root = mappings.root_bdm()
+    return Server(
+        instance, own_disks(instance, mappings),
+        _unsupported(context, instance),
+        migrations[0] if migrations else None,
+        has_encrypted_volume(mappings))
+
+
+def is_encrypted(connection_info: abc.Mapping[str, ty.Any] | None) -> bool:
+    """Cinder sets this, and os-brick looks for a key only if it is set."""
+    return bool(((connection_info or {}).get('data') or {}).get('encrypted'))
+
+
+def has_encrypted_volume(mappings: abc.Iterable[Mapping]) -> bool:
+    return any(is_encrypted(jsonutils.loads(each.connection_info))
+               for each in mappings if each.connection_info)
+
+
+def own_disks(
+    instance: types.Instance, mappings: abc.Sequence[Mapping] | None = None,
+) -> list[str]:
+    if mappings is None:
+        mappings = instance.get_bdms()
+    root = next((each for each in mappings if each.is_root), None)
     disks = [] if (root.is_volume if root else not instance.image_ref) else [
         'root']
     if instance.flavor.ephemeral_gb or any(

@@ -7,12 +7,14 @@ import dataclasses
 import datetime
 import threading
 
+from nova.compute import vm_states
 from oslo_log import log as logging
 from oslo_utils import timeutils
 
 from nova_lifecycle.adapters import evacuation_moves as moves
 from nova_lifecycle.adapters import evacuation_scheduler as scheduler
 from nova_lifecycle.adapters import evacuation_servers
+from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
@@ -181,14 +183,14 @@ class Dispatch:
                 self._sent.append(launcher.submit(self._send, journal, ticket))
                 continue
             with following.apart(ticket.move):
-                self._leave(claims, ticket, len(tickets),
+                self._leave(claims, ticket, tickets,
                             outcome.get(ticket.move.server_id))
 
     def _leave(
         self,
         claims: _Claims,
         ticket: placing.Ticket,
-        unit_size: int,
+        unit: list[placing.Ticket],
         outcome: str | planner.Refusal | None,
     ) -> None:
         journal, move = claims.journal, ticket.move
@@ -196,8 +198,8 @@ class Dispatch:
         if ticket.stays_because:
             journal.skip(move, ticket.stays_because, loses=ticket.loses)
             return
-        if outcome is planner.Refusal.NO_ROOM:
-            journal.wait(move, claims.why_no_room(ticket, unit_size))
+        if outcome is planner.Refusal.NO_ROOM or ticket.waits_because:
+            journal.wait(move, claims.why_it_waits(ticket, unit))
         elif not ticket.request.group:
             self._held_up += 1
         likeness = claims.likeness(ticket)
@@ -239,7 +241,7 @@ def _ready(claims: _Claims, move: records.Move) -> placing.Ticket | None:
             case rules.Action.CONFIRM_RESIZE if migration:
                 # Confirming deletes the copy from before the resize.
                 ticket = claims.ticket(move, server)
-                if ticket.stays_because:
+                if ticket.stays_because or ticket.waits_because:
                     return ticket
                 evacuation_servers.confirm_resize(
                     moves.acting_context(context, journal.job.user_id),
@@ -266,8 +268,10 @@ def note_departure(
 ) -> None:
     """Account for a server that has left the host without this job."""
     if host is None:
-        journal.skip(move, rules.DELETED, gone=True)
-        return
+        server = servers.load(journal.context, move.server_id, ())
+        if server is None or server.vm_state != vm_states.SHELVED_OFFLOADED:
+            journal.skip(move, rules.DELETED, gone=True)
+            return
     for node_id in scheduler.nodes_of(journal.context, journal.job.host):
         scheduler.release(journal.context, move.server_id, node_id)
     journal.note(move, status=records.MOVED, destination=host,

@@ -28,6 +28,8 @@ LOG = logging.getLogger(__name__)
 
 MAX_ERROR_LENGTH = 300
 
+_FENCE_IT = 'Fence it and mark it forced down, and another host is tried.'
+
 
 @contextlib.contextmanager
 def apart(move: records.Move) -> abc.Iterator[None]:
@@ -120,9 +122,8 @@ def _step(
     elif outcome is rules.Outcome.UNDER_WAY:
         journal.note(move, phase=records.LAUNCHED, reason=(
             f'Host {move.destination} has gone silent, and may be running the '
-            f'server. Fence it and mark it forced down, and another host is '
-            f'tried.' if destination is hosts.HostState.SILENT
-            else _arrival_note(move)))
+            f'server. {_FENCE_IT}' if destination is hosts.HostState.SILENT
+            else _arrival_note(journal, move)))
     elif outcome is rules.Outcome.REVOKE:
         if move.migration_id and now.status and moves.swap_status(
             context, move.migration_id, now.status, moves.REVOKED,
@@ -164,9 +165,16 @@ def _still_busy(
     return answer
 
 
-def _arrival_note(move: records.Move) -> str | None:
+def _arrival_note(
+    journal: journals.Journal, move: records.Move,
+) -> str | None:
+    """Keep the note from the launch, unless a warning has replaced it."""
+    if not (move.reason or '').endswith(_FENCE_IT):
+        return move.reason
+    server = evacuation_servers.inspect(journal.context, move.server_id)
     return rules.arrival_note(
-        move.before['vm_state'], move.arrives or '', move.loses)
+        move.before['vm_state'], move.arrives or '', move.loses,
+        bool(server and server.encrypted))
 
 
 def _arrive(
@@ -181,10 +189,11 @@ def _arrive(
         for node_id in scheduler.nodes_of(context, source):
             scheduler.release(context, move.server_id, node_id)
     journal.note(
-        move, status=records.MOVED, phase=None, reason=_arrival_note(move),
+        move, status=records.MOVED, phase=None,
+        reason=_arrival_note(journal, move),
         destination=(
             move.destination if now.status in (moves.DONE, moves.COMPLETED)
-            else now.host))
+            else now.host or move.destination))
 
 
 def undo(journal: journals.Journal, move: records.Move) -> None:

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import datetime
 import threading
+import typing as ty
 
 from nova.compute import task_states
 from nova.compute import vm_states
@@ -34,6 +35,8 @@ FRESH_FOR = datetime.timedelta(seconds=20)
 class _Arrival:
     context: types.Context
     migration_id: int
+    #: Nova writes this host's connections into them as it attaches.
+    mappings: guests.Mappings
 
 
 _this_thread = threading.local()
@@ -47,14 +50,12 @@ def find_disks(
     context: types.Context,
     server_ids: abc.Sequence[str],
 ) -> list[str]:
-    found = []
-    for instance in servers.load_many(context, server_ids, ()):
-        try:
-            if guests.sees_disks(manager, instance):
-                found.append(instance.uuid)
-        except Exception:
-            LOG.exception('Could not look for its disks', instance=instance)
-    return found
+    """Answer a conductor that takes any server left out for a no.
+
+    A doubt has to be a yes, then. It is checked again before a guest is made.
+    """
+    seen = guests.look_for_disks(manager, context, server_ids)
+    return [each for each in server_ids if seen.get(each, True)]
 
 
 def is_receiving(manager: types.ComputeManager, migration_id: int) -> bool:
@@ -65,11 +66,14 @@ def receive(
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
-    migration: guests.Migration | None,
-    rebuild: abc.Callable[[], object],
+    rebuild: abc.Callable[..., object],
+    args: dict[str, ty.Any],
 ) -> None:
-    """Do an evacuation, unless it was taken back while its cast was queued."""
-    context = context.elevated()
+    """Do an evacuation, unless it was taken back while its cast was queued.
+
+    :param rebuild: Nova's ``rebuild_instance``, and ``args`` its arguments.
+    """
+    context, migration = context.elevated(), args['migration']
     key = (id(manager), migration.id if migration else 0)
     _receiving.append(key)
     try:
@@ -77,7 +81,7 @@ def receive(
             context, migration.id, moves.ACCEPTED, moves.BEGUN,
             dest_compute=manager.host,
         ):
-            _rebuild(_Arrival(context, migration.id), rebuild)
+            _rebuild(manager, context, instance, rebuild, args)
         else:
             LOG.warning('Dropped an evacuation that was called off, or has '
                         'been begun already', instance=instance)
@@ -85,14 +89,30 @@ def receive(
         _receiving.remove(key)
 
 
-def _rebuild(arrival: _Arrival, rebuild: abc.Callable[[], object]) -> None:
-    _this_thread.arrival = arrival
+def _rebuild(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    rebuild: abc.Callable[..., object],
+    args: dict[str, ty.Any],
+) -> None:
+    migration_id = args['migration'].id
     try:
-        rebuild()
+        mappings = args.get('bdms') or guests.mappings_of(context, instance)
+        _this_thread.arrival = _Arrival(context, migration_id, mappings)
+        args = {**args, 'bdms': mappings}
+        if instance.vm_state in rules.KEPT:
+            args['target_state'] = vm_states.STOPPED
+        if args.get('on_shared_storage') and not guests.surely_sees_disks(
+                manager, instance, mappings):
+            # Nova's own check would pass, and it would make a blank disk. It
+            # refuses, and cleans up, if this differs from its yes or no.
+            args['on_shared_storage'] = 'not seen'
+        rebuild(guests.without_keys(manager, mappings), context, instance,
+                **args)
     except Exception:
         # Nova's first and last steps leave the record as it is if they fail.
-        moves.swap_status(
-            arrival.context, arrival.migration_id, moves.BEGUN, moves.FAILED)
+        moves.swap_status(context, migration_id, moves.BEGUN, moves.FAILED)
         raise
     finally:
         _this_thread.arrival = None
@@ -132,7 +152,8 @@ def state_after_spawn(
                     instance=instance)
         _this_thread.called_off = arrival
         guests.remove_guest(
-            manager, arrival.context, instance, with_disks=status is None)
+            manager, arrival.context, instance, arrival.mappings,
+            with_disks=status is None)
         if status is None:
             raise exception.InstanceNotFound(instance_id=instance.uuid)
         # The one error after which Nova leaves the task state alone.
@@ -148,10 +169,6 @@ def may_set_error(instance: types.Instance) -> bool:
     return arrival is None or not (
         instance.vm_state in rules.KEPT or
         arrival is getattr(_this_thread, 'called_off', None))
-
-
-def target_state(instance: types.Instance, asked: str | None) -> str | None:
-    return vm_states.STOPPED if instance.vm_state in rules.KEPT else asked
 
 
 def announce_start(context: types.Context, host: str) -> None:

@@ -31,6 +31,16 @@ class Ticket:
     loses: list[str] = dataclasses.field(default_factory=list)
     #: Why it has to stay, whatever room there is.
     stays_because: str | None = None
+    #: Why it is not yet known whether its disks can follow it.
+    waits_because: str | None = None
+
+    def arrival(self, job: records.Job) -> tuple[str, str | None]:
+        """Return the state that it would arrive in, and a note on that."""
+        server = self.server
+        arrives = rules.arrival_state(
+            server.instance, job.arrive_stopped or server.encrypted)
+        return arrives, rules.arrival_note(
+            server.instance.vm_state, arrives, self.loses, server.encrypted)
 
 
 class Placer(abc.ABC):
@@ -74,6 +84,10 @@ class Placer(abc.ABC):
         return frozenset(
             host.name for host in self._hosts if host.up and not host.disabled)
 
+    @functools.cached_property
+    def _fenced_hosts(self) -> Hosts:
+        return frozenset(host.name for host in self._hosts if host.forced_down)
+
     def ticket(
         self, move: records.Move, server: evacuation_servers.Server,
     ) -> Ticket:
@@ -105,13 +119,16 @@ class Placer(abc.ABC):
                 break
         return outcome
 
+    def _placed(self) -> set[str]:
+        return {server_id for server_id, each in self._tickets.items()
+                if each.selection}
+
     def _awaits_its_group(self, ticket: Ticket) -> bool:
         """A trashed member goes after the live ones, or could not rejoin."""
         group = ticket.request.group
         if not ticket.move.trashed or not group:
             return False
-        placed = {server_id for server_id, each in self._tickets.items()
-                  if each.selection}
+        placed = self._placed()
         return any(
             move.unit == group.uuid and move.status in records.QUEUED and
             move.server_id not in placed for move in self._moves)
@@ -119,40 +136,49 @@ class Placer(abc.ABC):
     def likeness(self, ticket: Ticket) -> collections_abc.Hashable | None:
         """Return a key that servers share if they fit in the same places."""
         request = ticket.request
-        if request.group or ticket.move.failed_on:
+        group = request.group
+        if ticket.move.failed_on or (
+                group and group.policy == planner.AFFINITY):
             return None
         yes, _no = self._finder.witnesses(ticket.move.server_id)
-        if self._at_risk(ticket) and not yes:
+        if ticket.waits_because or (self._at_risk(ticket) and not yes):
             # It may turn out that it has to stay, which is another answer.
             return None
-        return request.shape, self._unfit(ticket)
+        return request.shape, group and group.uuid, self._unfit(ticket)
 
-    def why_no_room(self, ticket: Ticket, unit_size: int) -> str:
-        move, group = ticket.move, ticket.request.group
+    def why_it_waits(
+        self, ticket: Ticket, unit: collections_abc.Sequence[Ticket],
+    ) -> str:
+        move, request = ticket.move, ticket.request
+        if ticket.waits_because:
+            return ticket.waits_because
+        if held_by := [each for each in unit if each.waits_because]:
+            return (f'It moves with server {held_by[0].move.server_id} of its '
+                    f'affinity group, which is waiting.')
         if self._awaits_its_group(ticket):
             return 'It moves after the live members of its affinity group.'
         if move.retry_at and move.retry_at > clock.now():
             return (f'{move.last_error} No other host has room. The next try '
                     f'is at {clock.to_text(move.retry_at)}.')
-        limits = ''
-        if self._finder.witnesses(move.server_id)[1] and self._at_risk(ticket):
-            limits += ' that can see its disks'
-        if group and group.policy in (planner.AFFINITY, planner.ANTI_AFFINITY):
-            limits += f' that the {group.policy} policy of its group allows'
-        whom = 'it' if unit_size == 1 else f'all {unit_size} members'
-        reason = (f'No host{limits} has room for {whom}, with its flavor, '
-                  f'zone and hints. It moves when one has: free or add '
-                  f'capacity, or cancel the job.')
-        if silent := sorted(self._finder.silent):
-            reason += (f' No answer came from {", ".join(silent[:5])}: check '
-                       f'that nova-compute runs there, with the plugin.')
-        return reason
+        near = request.hinted('same_host')
+        if near and near.isdisjoint(self._placed()) and not self._living(near):
+            return (f'It must be on the host of server '
+                    f'{", ".join(sorted(near))} (hint same_host), which is '
+                    f'still on a dead host. It moves once that server has '
+                    f'moved or has been deleted.')
+        finder = self._finder
+        return rules.no_host(
+            request.binding(), len(unit),
+            needs_sight=bool(self._unfit(ticket) - finder.silent) and
+            self._at_risk(ticket),
+            silent=finder.silent,
+            outdated=finder.outdated if ticket.server.encrypted else ())
 
     def reserve(
         self, server_id: str, avoid: Hosts, only: str | None,
     ) -> str | None:
         ticket = self._tickets[server_id]
-        while not ticket.stays_because:
+        while not ticket.stays_because and not ticket.waits_because:
             unfit = self._unfit(ticket)
             if only not in unfit:
                 ticket.selection = self._take(ticket, avoid | unfit, only)
@@ -184,10 +210,14 @@ class Placer(abc.ABC):
         return self._at_risk(ticket) and (bool(no) or not yes)
 
     def _unfit(self, ticket: Ticket) -> Hosts:
-        if not self._at_risk(ticket):
-            return self._finder.silent
-        return self._finder.silent | self._finder.witnesses(
-            ticket.move.server_id)[1]
+        finder = self._finder
+        unfit = finder.silent
+        if ticket.server.encrypted:
+            unfit |= finder.outdated
+        if self._at_risk(ticket):
+            yes, no = finder.witnesses(ticket.move.server_id)
+            unfit |= (finder.asked | no) - yes
+        return unfit
 
     def _survey(self) -> None:
         self._finder.ask(
@@ -200,13 +230,28 @@ class Placer(abc.ABC):
             return
         server = ticket.server
         yes, no = self._finder.witnesses(ticket.move.server_id)
+        unknown = {host.name for host in self._hosts
+                   if not host.forced_down} - {self._job.host} - yes - no
         if server.migration and server.migration.awaits_confirmation:
             # What the host before the resize sees may be the old copy.
             yes -= {server.migration.source}
-        if no and not yes:
+        if yes:
+            return
+        if unknown:
+            ticket.waits_because = rules.disks_unknown(
+                unknown, self._finder.outdated)
+        elif no:
             ticket.loses = server.own_disks
             ticket.stays_because = rules.refuse_loss(
                 server, self._job.accepts_loss(ticket.move.server_id))
+
+    def _living(
+        self, server_ids: collections_abc.Collection[str],
+    ) -> dict[str, tuple[str, bool]]:
+        """Return the whereabouts of those that are not on a dead host."""
+        found = evacuation_servers.whereabouts(self.context, server_ids)
+        return {server_id: where for server_id, where in found.items()
+                if where[0] not in self._fenced_hosts}
 
     def _candidate(self, ticket: Ticket) -> planner.Candidate:
         move, request = ticket.move, ticket.request
@@ -221,12 +266,10 @@ class Placer(abc.ABC):
         group = request.group
         if not group:
             return None
-        dead = {host.name for host in self._hosts if host.forced_down}
-        found = evacuation_servers.whereabouts(self.context, group.members)
+        found = self._living(group.members)
         return planner.Group(
             group.policy, frozenset(group.members),
-            hosts={member: host for member, (host, _trashed) in found.items()
-                   if host not in dead},
+            hosts={member: host for member, (host, _trashed) in found.items()},
             trashed=frozenset(
                 member for member, (_host, trashed) in found.items()
                 if trashed),

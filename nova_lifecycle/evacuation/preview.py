@@ -100,7 +100,7 @@ def fill_in(
         tickets = [ticket for move in unit if (ticket := _ready(trial, move))]
         outcome = trial.place(plan, tickets)
         for ticket in tickets:
-            move, instance = ticket.move, ticket.server.instance
+            move = ticket.move
             move.loses = ticket.loses
             host = outcome.get(move.server_id)
             if ticket.stays_because:
@@ -108,15 +108,12 @@ def fill_in(
                 move.reason = ticket.stays_because
             elif isinstance(host, str):
                 move.destination = host
-                move.arrives = rules.arrival_state(
-                    instance, job.arrive_stopped)
-                move.reason = ' '.join(filter(None, (
-                    move.reason,
-                    rules.arrival_note(
-                        instance.vm_state, move.arrives, move.loses)))) or None
+                move.arrives, note = ticket.arrival(job)
+                move.reason = ' '.join(
+                    filter(None, (move.reason, note))) or None
             else:
                 move.status = records.WAITING
-                move.reason = trial.why_no_room(ticket, len(tickets))
+                move.reason = trial.why_it_waits(ticket, tickets)
     job.status = rules.job_status(
         [move for move in moves
          if move.status not in (records.PENDING, records.MOVING)])

@@ -56,6 +56,7 @@ def arrival_state(instance: types.Instance, all_stopped: bool) -> str:
 
 def arrival_note(
     vm_state: str, arrives: str, loses: abc.Sequence[str],
+    encrypted: bool = False,
 ) -> str | None:
     """Say what the owner of a moved server has to know."""
     notes = []
@@ -68,7 +69,10 @@ def arrival_note(
         notes.append('It is no longer in rescue.')
     elif vm_state == vm_states.ERROR and arrives == vm_states.STOPPED:
         notes.append('It was in error.')
-    if notes and arrives == vm_states.STOPPED:
+    if encrypted and arrives == vm_states.STOPPED:
+        notes.append('It arrives stopped, for its owner to start: a job '
+                     'cannot read the key of an encrypted volume.')
+    elif notes and arrives == vm_states.STOPPED:
         notes.append('It arrives stopped: start it when it is wanted.')
     return ' '.join(notes) or None
 
@@ -169,6 +173,53 @@ def refuse_loss(
             f'server without that data.')
 
 
+def _some(names: abc.Collection[str]) -> str:
+    more = f' and {len(names) - 5} more' if len(names) > 5 else ''
+    return ', '.join(sorted(names)[:5]) + more
+
+
+def disks_unknown(
+    unknown: abc.Set[str], outdated: abc.Set[str],
+) -> str:
+    """Say why a server waits whose disks only some hosts have ruled out."""
+    reason = 'No host has seen its disks, but they are not known to be lost.'
+    if mute := unknown - outdated:
+        reason += (
+            f' No answer came from {_some(mute)}: check that nova-compute '
+            f'runs there with the plugin, and read its log for storage '
+            f'errors. A host that is dead must be fenced and forced down.')
+    if old := unknown & outdated:
+        reason += (f' Only the current plugin can tell a missing disk from an '
+                   f'error: install it on {_some(old)}.')
+    return reason
+
+
+def no_host(
+    binding: abc.Sequence[str],
+    unit_size: int,
+    needs_sight: bool,
+    silent: abc.Collection[str],
+    outdated: abc.Collection[str],
+) -> str:
+    """Say why the scheduler has found no host."""
+    whom = 'it' if unit_size == 1 else f'all {unit_size} members'
+    sight = ' that can see its disks' if needs_sight else ''
+    if binding:
+        reason = (f'It must be {" and ".join(binding)}, and no such host'
+                  f'{sight} can take {whom}. It moves when one can: add such '
+                  f'a host or free capacity on one, or cancel the job.')
+    else:
+        reason = (f'No host{sight} has room for {whom}. It moves when one '
+                  f'has: free or add capacity, or cancel the job.')
+    if silent:
+        reason += (f' No answer came from {_some(silent)}: check that '
+                   f'nova-compute runs there, with the plugin.')
+    if outdated:
+        reason += (f' Only the current plugin can receive an encrypted '
+                   f'volume: install it on {_some(outdated)}.')
+    return reason
+
+
 class Outcome(enum.Enum):
     UNDER_WAY = enum.auto()
     ARRIVED = enum.auto()
@@ -186,7 +237,9 @@ def judge_move(
 ) -> Outcome:
     """Read an attempt's fate from its migration record."""
     fenced = destination is hosts.HostState.FENCED
-    if progress.host is None:
+    # With no host and such a record, it has arrived and been offloaded since.
+    if progress.host is None and progress.status not in (
+            moves.BEGUN, moves.DONE, moves.COMPLETED):
         return Outcome.GONE
     if progress.status == moves.DONE:
         return Outcome.ARRIVED

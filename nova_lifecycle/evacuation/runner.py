@@ -151,7 +151,7 @@ class Runner:
                 self._under_way.append((context, {
                     move.server_id: move.migration_id for move in moving}))
             else:
-                self._memories[journal.job.id].finder.forget_silent()
+                self._memories[journal.job.id].finder.forget_doubts()
         return sender.cut_short
 
     def _memory(self, journal: journals.Journal) -> dispatch.Memory:

@@ -14,7 +14,6 @@ from nova_lifecycle.db import evacuations as store
 from nova_lifecycle.evacuation import following
 from nova_lifecycle.evacuation import journal as journals
 from nova_lifecycle.evacuation import placing
-from nova_lifecycle.evacuation import rules
 from nova_lifecycle import exceptions
 from nova_lifecycle.objects import evacuation as records
 
@@ -51,12 +50,12 @@ class MoveTask(moves.TaskBase):
     def _execute(self) -> None:
         job, ticket, instance = self._journal.job, self._ticket, self.instance
         self._require_dead_host()
-        arrives = rules.arrival_state(instance, job.arrive_stopped)
+        arrives, note = ticket.arrival(job)
         self._journal.note(
             self._move, status=records.MOVING, phase=records.LAUNCHING,
             destination=self._selection.service_host, arrives=arrives,
             loses=ticket.loses, launched_at=clock.now(), migration_id=None,
-            reason=rules.arrival_note(self._vm_state, arrives, ticket.loses),
+            reason=note,
             before={name: getattr(instance, name) for name in _PUT_BACK})
         if (self._vm_state, arrives) == (vm_states.ERROR, vm_states.STOPPED):
             # Nova boots a server that is in error, whatever it is asked.

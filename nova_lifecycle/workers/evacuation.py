@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """What evacuation runs inside nova-conductor and nova-compute."""
 
-import functools
 import threading
 import time
 import typing as ty
@@ -11,6 +10,7 @@ from nova.compute import vm_states
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import contexts
+from nova_lifecycle.adapters import evacuation_guests
 from nova_lifecycle.adapters import evacuation_hosts
 from nova_lifecycle.adapters import evacuation_moves
 from nova_lifecycle.adapters import types
@@ -152,6 +152,12 @@ class ComputeEndpoint(base.Endpoint):
     ) -> list[str]:
         return on_host.find_disks(self._service.manager, context, server_ids)
 
+    def look_for_disks(
+        self, context: types.Context, server_ids: list[str],
+    ) -> dict[str, bool]:
+        return evacuation_guests.look_for_disks(
+            self._service.manager, context, server_ids)
+
     def is_receiving(self, context: types.Context, migration_id: int) -> bool:
         return on_host.is_receiving(self._service.manager, migration_id)
 
@@ -180,11 +186,7 @@ def _rebuild_instance(
         _unless_it_has_left(
             nova_method, manager, context, instance, *args, **kwargs)
         return
-    kwargs['target_state'] = on_host.target_state(
-        instance, kwargs.get('target_state'))
-    on_host.receive(
-        manager, context, instance, kwargs['migration'],
-        functools.partial(nova_method, manager, context, instance, **kwargs))
+    on_host.receive(manager, context, instance, nova_method, kwargs)
 
 
 def _update_instance_after_spawn(

@@ -4,8 +4,11 @@
 import contextlib
 import threading
 import time
+from unittest import mock
 
 from nova import exception
+import oslo_messaging as messaging
+import sqlalchemy as sa
 
 from nova_lifecycle.tests.functional import base
 from nova_lifecycle.tests.functional import driver
@@ -13,6 +16,32 @@ from nova_lifecycle.tests.functional import driver
 JOBS = 'os-lifecycle/evacuations'
 HOST = base.HOST
 ENDED = ('done', 'incomplete', 'cancelled')
+
+
+@contextlib.contextmanager
+def counting_sql():
+    statements = []
+
+    def count(connection, cursor, statement, *args):
+        statements.append(statement)
+
+    sa.event.listen(sa.Engine, 'before_cursor_execute', count)
+    try:
+        yield statements
+    finally:
+        sa.event.remove(sa.Engine, 'before_cursor_execute', count)
+
+
+def released_plugin():
+    """Have the computes answer as those of the first release do."""
+    dispatch = messaging.RPCDispatcher.dispatch
+
+    def without_new_methods(dispatcher, incoming):
+        if incoming.message['method'] == 'look_for_disks':
+            raise messaging.NoSuchMethod('look_for_disks')
+        return dispatch(dispatcher, incoming)
+    return mock.patch.object(
+        messaging.RPCDispatcher, 'dispatch', without_new_methods)
 
 
 class Gate:
@@ -122,6 +151,17 @@ class EvacuationTestCase(base.LifecycleTestCase):
                 raise exception.NovaException('The hypervisor is broken')
         self.storage.before_spawn = before_spawn
         return tries
+
+    @contextlib.contextmanager
+    def recording(self, owner, name):
+        """Yield the keyword arguments of each call to a method."""
+        method, calls = getattr(owner, name), []
+
+        def record(*args, **kwargs):
+            calls.append(kwargs)
+            return method(*args, **kwargs)
+        with mock.patch.object(owner, name, record):
+            yield calls
 
     # Jobs
 

@@ -99,15 +99,6 @@ class SharedDiskTest(base.EvacuationTestCase):
         self.run_until(job, lambda job: job['status'] == 'done')
         self.assert_moved(server)
 
-    def test_driver_that_cannot_tell_means_local(self):
-        server = self.boot()
-        self.fail_host('host1')
-        with self.failing(
-            f'{base.__name__}.Driver.instance_on_disk', OSError('stale NFS'),
-        ):
-            self.empty(status='incomplete')
-        self.assert_untouched(server)
-
     def test_dry_run_adds_up_and_changes_nothing(self):
         flavor = self.make_flavor(self.HALF_HOST)
         servers = [self.boot(flavorRef=flavor) for _ in range(2)]

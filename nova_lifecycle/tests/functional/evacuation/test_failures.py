@@ -92,6 +92,19 @@ class DestinationTest(base.EvacuationTestCase):
         self.settle(job)
         self.assertEqual('host3', self.assert_moved(server))
 
+    def test_destination_that_restarts_lets_go_of_the_volumes(self):
+        self.boot_from_volume()
+        self.fail_host('host1')
+        with mock.patch.object(self.computes['host2'].manager.rt,
+                               'finish_evacuation') as finish:
+            self.run_until(self.start_job(), lambda job: finish.called)
+        with mock.patch.object(self.driver('host2'), 'destroy') as destroy:
+            self.restart_host('host2')
+        self.assertEqual(
+            [self.cinder.IMAGE_BACKED_VOL],
+            [each['volume_id'] for each in destroy.call_args.kwargs.get(
+                'block_device_info', {}).get('block_device_mapping', ())])
+
     def test_cast_that_comes_after_it_was_given_up_is_dropped(self):
         server = self.boot()
         self.fail_host('host1')
@@ -122,6 +135,26 @@ class DestinationTest(base.EvacuationTestCase):
         self.assert_untouched(server)
         self.settle(job)
         self.assert_moved(server)
+
+
+class OffloadedAfterwardsTest(base.EvacuationTestCase):
+
+    def test_server_that_moved_and_was_offloaded_has_moved(self):
+        self.flags(evacuation_moves_per_job=1, group='lifecycle')
+        ours, theirs = self.boot(), self.boot()
+        self.fail_host('host1')
+        gate = self.hold_spawns()
+        job = self.run_until(self.start_job(), lambda job: gate.arrivals)
+        gate.open()
+        self.evacuate(theirs)
+        for server in (ours, theirs):
+            self.until(lambda s=server: self.migrations(s) == ['done'])
+            self.act(server, 'shelve')
+            self.wait(server, 'SHELVED_OFFLOADED')
+        job = self.settle(job)
+        self.assertEqual(['moved', 'moved'], self.statuses(job))
+        self.assertEqual(gate.arrivals[0][0],
+                         self.entry(job, ours)['destination'])
 
 
 class OldCastTest(base.EvacuationTestCase):

@@ -2,7 +2,6 @@
 """Who gets scarce room, who goes where, and how many move at once."""
 
 import collections
-from unittest import mock
 
 from nova.scheduler.client import query
 
@@ -34,13 +33,12 @@ class PlacementTest(base.EvacuationTestCase):
             [(each['id'], each['status']) for each in job['servers']])
         self.assertIn('No host has room', self.entry(job, boastful)['reason'])
 
-        with mock.patch.object(
-            query.SchedulerQueryClient, 'select_destinations', autospec=True,
-            side_effect=query.SchedulerQueryClient.select_destinations,
-        ) as select:
+        with self.recording(
+            query.SchedulerQueryClient, 'select_destinations',
+        ) as asked:
             self.run_workers()
         # One for each flavor.
-        self.assertEqual(2, select.call_count)
+        self.assertEqual(2, len(asked))
 
     def test_priority_holds_across_dead_hosts(self):
         lesser = self.boot(flavorRef=self.make_flavor(self.WHOLE_HOST))
@@ -106,6 +104,36 @@ class PlacementTest(base.EvacuationTestCase):
                 ['host2', 'host3'],
                 [each['destination'] for each in report['servers']])
         self.assertEqual([['done']] * 2, list(map(self.migrations, members)))
+
+    def test_waiting_group_costs_no_more_than_one_of_its_members(self):
+        self.flags(server_group_members=-1, group='quota')
+        flavor = self.make_flavor(2500)
+        hints = self.server_group('soft-affinity')
+        for _ in range(6):
+            self.boot(flavorRef=flavor, hints=hints)
+        for host in ('host2', 'host3'):
+            self.set_enabled(host, False)
+        self.fail_host('host1')
+        job = self.empty(status='waiting')
+        with self.recording(
+            query.SchedulerQueryClient, 'select_destinations',
+        ) as asked:
+            self.run_workers()
+        self.assertEqual(1, len(asked))
+        self.set_enabled('host2', True)
+        self.settle(job)
+
+    def test_zone_binds_only_a_server_that_asked_for_it(self):
+        zone = self.call('POST', 'os-aggregates', {'aggregate': {
+            'name': 'east', 'availability_zone': 'east'}})['aggregate']
+        self.call('POST', f'os-aggregates/{zone["id"]}/action',
+                  {'add_host': {'host': 'host1'}})
+        bound, free = self.boot(availability_zone='east'), self.boot()
+        self.fail_host('host1')
+        reason = self.entry(self.empty(status='waiting'), bound)['reason']
+        self.assertIn('must be in zone east', reason)
+        self.assertNotIn('room', reason)
+        self.assert_moved(free)
 
     def test_zone_is_kept(self):
         zone = self.call('POST', 'os-aggregates', {'aggregate': {
@@ -191,7 +219,8 @@ class HintsTest(base.EvacuationTestCase):
     def _setup_services(self):
         self.flags(
             enabled_filters=[
-                'ComputeFilter', 'SameHostFilter', 'DifferentHostFilter'],
+                'ComputeFilter', 'SameHostFilter', 'DifferentHostFilter',
+                'ServerGroupAffinityFilter'],
             group='filter_scheduler')
         super()._setup_services()
 
@@ -211,6 +240,28 @@ class HintsTest(base.EvacuationTestCase):
         self.assertEqual(
             ['host3', 'host3', 'host4'],
             list(map(self.assert_moved, (first, near, apart))))
+
+    def test_hint_binds_only_while_its_subject_can_be_joined(self):
+        gone, stuck = self.boot(), self.boot()
+        freed = self.boot(hints={'same_host': [gone['id']]})
+        held = self.boot(hints={'same_host': [stuck['id']]})
+        group = self.server_group('affinity')
+        leader = self.boot(hints=group)
+        follower = self.boot(hints={**group, 'same_host': [leader['id']]})
+        self.destroy(gone)
+        del self.storage.disks[None, stuck['id']]
+        self.fail_host('host1')
+        dry, job = self.dry_run(), self.empty(status='waiting')
+        for report in (dry, job):
+            self.assertIn(
+                f'server {stuck["id"]} (hint same_host), which is still on',
+                self.entry(report, held)['reason'])
+        self.assert_moved(freed)
+        self.assertEqual(
+            self.assert_moved(leader), self.assert_moved(follower))
+        self.call('DELETE', f'servers/{stuck["id"]}')
+        self.settle(job, 'incomplete')
+        self.assert_moved(held)
 
 
 class CellsTest(base.EvacuationTestCase):

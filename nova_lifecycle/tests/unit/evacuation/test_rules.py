@@ -3,13 +3,11 @@
 
 import itertools
 import types
-from unittest import mock
 
 from nova.compute import power_state
 from nova.objects import fields
 import testtools
 
-from nova_lifecycle.adapters import evacuation_guests
 from nova_lifecycle.adapters import evacuation_moves as moves
 from nova_lifecycle.adapters import evacuation_servers
 from nova_lifecycle.adapters import hosts
@@ -58,6 +56,15 @@ class RulesTest(testtools.TestCase):
             self.assertEqual(state is not hosts.HostState.FENCED,
                              outcome is rules.Outcome.UNDER_WAY)
 
+    def test_server_with_no_host_has_arrived_only_if_its_move_is_done(self):
+        for status, expected in (
+            (None, 'GONE'), (moves.ACCEPTED, 'GONE'), (moves.FAILED, 'GONE'),
+            (moves.DONE, 'ARRIVED'), (moves.COMPLETED, 'ARRIVED'),
+        ):
+            self.assertEqual(expected, rules.judge_move(
+                moves.Progress(None, None, status, 'new'), 'dead',
+                hosts.HostState.UP, False).name)
+
     def test_failed_move_never_changes_whether_a_server_is_in_the_trash(self):
         for before, now, expected in (
             ('soft-delete', 'error', 'soft-delete'),
@@ -80,21 +87,3 @@ class RulesTest(testtools.TestCase):
             [bool(rules.brake(*case)) for case in (
                 (1, 3, 34), (1, 2, 0), (2, 3, 34), (34, 100, 34),
                 (35, 100, 34), (3, 3, 100))])
-
-
-class BlockStorageTest(testtools.TestCase):
-
-    @mock.patch.object(evacuation_guests, 'conf')
-    @mock.patch.object(
-        evacuation_servers, 'own_disks', return_value=['root', 'ephemeral'])
-    def test_rbd_host_must_see_each_image(self, _own_disks, conf):
-        conf.CONF.libvirt.images_type = 'rbd'
-        manager = mock.Mock()
-        for images, expected in (
-            ((), False), (('disk',), False), (('disk', 'disk.eph0'), True),
-        ):
-            manager.driver.image_backend.by_name.side_effect = (
-                lambda instance, name, images=images: mock.Mock(
-                    exists=lambda: name in images))
-            self.assertEqual(expected, evacuation_guests.sees_disks(
-                manager, mock.sentinel.instance))

@@ -8,6 +8,7 @@ import typing as ty
 from nova import plugins
 import webob
 
+from nova_lifecycle.adapters import endpoints as endpoint_adapter
 from nova_lifecycle.adapters import types
 from nova_lifecycle.api import discovery
 from nova_lifecycle.api import evacuation as evacuation_api
@@ -15,11 +16,14 @@ from nova_lifecycle.api import faults
 from nova_lifecycle.api import microversion
 from nova_lifecycle.api import orphans as orphans_api
 from nova_lifecycle.api import power as power_api
+from nova_lifecycle.api import power_hooks
 from nova_lifecycle.api import retentions as retentions_api
 from nova_lifecycle.api import routing
+from nova_lifecycle.api import server_options
 from nova_lifecycle.api import trash as trash_api
 from nova_lifecycle.api import trash_hooks
 from nova_lifecycle import conf
+from nova_lifecycle.late_requests import guard
 from nova_lifecycle import policies
 from nova_lifecycle.workers import base as workers
 from nova_lifecycle.workers import evacuation as evacuation_workers
@@ -34,7 +38,8 @@ ROUTES = [
 
 # The trash is asked first: the others never see a request that it took over.
 SERVER_HOOKS = [
-    trash_hooks.SERVER_HOOKS, power_api.SERVER_HOOKS, trash_hooks.LAST_HOOKS]
+    trash_hooks.SERVER_HOOKS, power_hooks.SERVER_HOOKS, power_api.SERVER_HOOKS,
+    trash_hooks.LAST_HOOKS]
 
 _WORKER_MODULES = (
     trash_workers, evacuation_workers, power_workers, orphans_workers)
@@ -70,6 +75,10 @@ class LifecyclePlugin(plugins.Plugin):
     def list_rules(self) -> list[ty.Any]:
         return policies.list_rules()
 
+    def check_request(self, req: webob.Request, body: ty.Any) -> None:
+        with faults.translated():
+            server_options.check_request(req, body)
+
     def handle_server_request(
         self,
         req: webob.Request,
@@ -91,6 +100,15 @@ class LifecyclePlugin(plugins.Plugin):
             if name in hooks:
                 method = functools.partial(hooks[name], method)
         return method
+
+    def wrap_endpoints(
+        self, service: types.Service, endpoints: list[object],
+    ) -> list[object]:
+        if service.binary not in (workers.COMPUTE, workers.CONDUCTOR):
+            return endpoints
+        check = guard.Guard(
+            service.host if service.binary == workers.COMPUTE else None)
+        return [endpoint_adapter.Guarded(each, check) for each in endpoints]
 
     def start_service(self, service: types.Service) -> list[workers.Endpoint]:
         if (service.binary != workers.CONDUCTOR or

@@ -82,6 +82,16 @@ def cell_of(context: types.Context, server_id: str) -> types.Cell | None:
         return None
 
 
+def reach_server(context: types.Context, server_id: str) -> types.Context:
+    """Return a context for a server's cell, in a conductor of any level."""
+    try:
+        cell = cell_of(context, server_id)
+    except db_exception.CantStartEngineError:
+        # A cell's conductor has no API database, and only its own cell.
+        return context
+    return target(context, cell) if cell else context
+
+
 def find_server(
     context: types.Context,
     server_id: str,

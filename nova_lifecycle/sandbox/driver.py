@@ -231,7 +231,8 @@ class FileDriver(fake.FakeDriver):
         self, instance: objects.Instance, timeout: int = 0,
         retry_interval: int = 0,
     ) -> None:
-        self._set_state(instance, power_state.SHUTDOWN)
+        if self.instance_exists(instance):
+            self._define(instance, power_state.SHUTDOWN)
 
     def power_on(
         self, context: Any, instance: objects.Instance, *args: Any,
@@ -261,7 +262,11 @@ class FileDriver(fake.FakeDriver):
         self, context: Any, instance: objects.Instance, *args: Any,
         **kwargs: Any,
     ) -> None:
-        self._set_state(instance, power_state.RUNNING)
+        # libvirt makes a missing guest anew, which then boots from its disk.
+        if self.instance_exists(instance):
+            self._define(instance, power_state.RUNNING)
+        else:
+            self._launch(instance, power_on=True)
 
     def rescue(
         self, context: Any, instance: objects.Instance, network_info: Any,
@@ -272,7 +277,7 @@ class FileDriver(fake.FakeDriver):
             self._write_config_drive(
                 files.rescue_config_drive, instance, network_info)
         files.boot_rescue()
-        self._set_state(instance, power_state.RUNNING)
+        self._define(instance, power_state.RUNNING)
 
     def unrescue(self, context: Any, instance: objects.Instance) -> None:
         self._files(instance).rescue_config_drive.unlink(missing_ok=True)

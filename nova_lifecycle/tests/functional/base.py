@@ -20,6 +20,7 @@ from nova_lifecycle.api import microversion
 from nova_lifecycle import testing
 from nova_lifecycle.tests.functional import driver
 from nova_lifecycle.tests.functional import fast_sqlite
+from nova_lifecycle.tests.functional import wire
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -53,6 +54,7 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
 
     def setUp(self):
         self.useFixture(fast_sqlite.FastSQLiteFixture())
+        self.wire = self.useFixture(wire.Wire())
         super().setUp()
         # Nova wakes each idle thread 100 times a second, to end it quickly.
         # Until the test ends, that only starves a busy machine.

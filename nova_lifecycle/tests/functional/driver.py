@@ -5,6 +5,7 @@ import collections
 
 from nova.compute import power_state
 from nova.compute import utils as compute_utils
+from nova import exception
 from nova.virt import fake
 
 
@@ -88,9 +89,36 @@ class DiskDriver(fake.FakeDriver):
 
     def power_on(self, context, instance, network_info,
                  block_device_info=None, accel_info=None, share_info=None):
-        super().power_on(context, instance, network_info, block_device_info,
-                         accel_info, share_info)
+        self._launch(context, instance)
         self.storage.boots[instance.uuid].append(self._host)
+
+    def _launch(self, context, instance, *args, **kwargs):
+        """libvirt makes a missing guest anew, but not a missing disk."""
+        if not (self.instance_on_disk(instance) or
+                compute_utils.is_volume_backed_instance(context, instance)):
+            raise exception.DiskNotFound(location=instance.uuid)
+        if instance.uuid not in self.instances:
+            super().spawn(context, instance, None, None, None, None)
+        self.instances[instance.uuid].state = power_state.RUNNING
+
+    reboot = resume = rescue = resume_state_on_host_boot = _launch
+
+    def _set_state(self, instance, state):
+        if instance.uuid not in self.instances:
+            raise exception.InstanceNotFound(instance_id=instance.uuid)
+        self.instances[instance.uuid].state = state
+
+    def pause(self, instance):
+        self._set_state(instance, power_state.PAUSED)
+
+    def unpause(self, instance):
+        self._set_state(instance, power_state.RUNNING)
+
+    def suspend(self, context, instance):
+        self._set_state(instance, power_state.SHUTDOWN)
+
+    def unrescue(self, context, instance):
+        self._set_state(instance, power_state.RUNNING)
 
     def soft_delete(self, instance):
         raise NotImplementedError()

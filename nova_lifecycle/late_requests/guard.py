@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The one check that every RPC which names a server passes."""
+
+from collections import abc
+import contextlib
+import threading
+import typing as ty
+
+from nova.compute import task_states
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import cells
+from nova_lifecycle.adapters import endpoints
+from nova_lifecycle.adapters import evacuation_guests
+from nova_lifecycle.adapters import history
+from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import types
+from nova_lifecycle.late_requests import rules
+from nova_lifecycle.power import starting
+
+LOG = logging.getLogger(__name__)
+
+Needs = rules.Needs
+
+
+class Guard:
+    """Serves one service. If the database is away, nothing is run.
+
+    :param host: None for a conductor.
+    """
+
+    def __init__(self, host: str | None) -> None:
+        self._host = host
+        self._running: set[tuple[str, str, str]] = set()
+        self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def __call__(
+        self, method: str, context: types.Context, args: dict[str, ty.Any],
+    ) -> abc.Iterator[None]:
+        sent = args['instance']
+        if self._host:
+            needed = rules.needs(
+                rules.EVACUATE if args.get('recreate') else method)
+        else:
+            needed = rules.CONDUCTOR.get(method, Needs.NOTHING)
+            context = cells.reach_server(context, sent.uuid)
+        # While the first copy of a cast runs, the row still waits for it.
+        key = method, sent.uuid, context.request_id
+        with self._lock:
+            repeated = key in self._running
+            self._running.add(key)
+        try:
+            if repeated and needed & (Needs.TASK | Needs.MIGRATION):
+                reason: str | None = 'it is being run already'
+            else:
+                reason = self._why_drop(context.elevated(), needed, args)
+            if reason:
+                LOG.warning('Dropped %s for a server, as %s', method, reason,
+                            instance=sent)
+                if self._host and method == 'unshelve_instance' and (
+                        current := servers.load(context, sent.uuid)):
+                    starting.release_if_offloaded(context, current)
+                endpoints.refuse(sent, method, method in rules.READS)
+            yield
+        finally:
+            if not repeated:
+                self._running.discard(key)
+
+    def _why_drop(
+        self, context: types.Context, needed: Needs, args: dict[str, ty.Any],
+    ) -> str | None:
+        sent, migration = args['instance'], args.get('migration')
+        if Needs.MIGRATION in needed and migration and (
+            evacuation_guests.status_of(context, migration.id)
+            not in (migration.status, None)
+        ):
+            return 'its migration has moved on'
+        if not needed & ~Needs.MIGRATION:
+            return None
+        return rules.why_drop(
+            needed, self._host, sent.task_state,
+            self._read(context, needed, sent))
+
+    def _read(
+        self, context: types.Context, needed: Needs, sent: types.Instance,
+    ) -> rules.Now | None:
+        row = servers.load(context, sent.uuid, ())
+        if row is None:
+            return None
+        action, later = None, frozenset[str]()
+        if needed & (Needs.TASK | Needs.DELETE) and (
+                row.updated_at, row.task_state) != (
+                sent.updated_at, sent.task_state):
+            action, later = history.since_request(context, sent.uuid)
+        return rules.Now(
+            row.host, row.task_state, bool(row.launched_at),
+            leaving=(row.host == self._host and
+                     row.task_state in task_states.rebuild_states and
+                     history.is_being_evacuated(context, row.uuid, row.host)),
+            later_actions=later, action=action)

@@ -165,32 +165,29 @@ class Client:
         _require_ok(response, what)
         return response.json()[path.rpartition('/')[2]]
 
-    def users_with_role(
-        self, project_id: str, user_id: str | None = None,
-    ) -> list[str]:
+    def users_with_role(self, project_id: str) -> list[str]:
         """Include roles that come through a group, or by inheritance.
 
-        Keystone counts a group that a federated mapping gave only if it is
-        asked about that one user, and only until the membership expires.
+        Keystone leaves out the users whom a federated mapping put in a group.
         """
         what = f'the roles in project {project_id}'
         with _asking(what):
             return sorted({each['user']['id'] for each in self._list(
                 '/role_assignments', what, effective='true',
-                **{'scope.project.id': project_id, 'user.id': user_id})})
+                **{'scope.project.id': project_id})})
 
-    def has_group_role(
+    def groups_with_role(
         self, kind: Kind, entity_id: str, inherited: bool,
-    ) -> bool:
-        """:param inherited: ask about a role on the projects below it."""
+    ) -> set[str]:
+        """:param inherited: ask about roles on the projects below it."""
         what = f'the roles in {kind} {entity_id}'
         with _asking(what):
-            return any(
-                'group' in each and
-                ('OS-INHERIT:inherited_to' in each['scope']) == inherited
-                for each in self._list(
+            return {
+                each['group']['id'] for each in self._list(
                     '/role_assignments', what,
-                    **{f'scope.{kind}.id': entity_id}))
+                    **{f'scope.{kind}.id': entity_id})
+                if 'group' in each and
+                ('OS-INHERIT:inherited_to' in each['scope']) == inherited}
 
     def has_identity_provider(self) -> bool:
         what = 'the identity providers'
@@ -198,10 +195,11 @@ class Client:
             return any(each['enabled'] for each in self._list(
                 '/OS-FEDERATION/identity_providers', what))
 
-    def knows_mapped_groups(self, user_id: str) -> bool:
-        """Return whether the groups of the user's last login still count."""
+    def mapped_groups(self, user_id: str) -> set[str]:
+        """Return the groups of a user's last login, until they expire."""
         what = f'the groups of user {user_id}'
         with _asking(what):
-            return any(
-                each.get('membership_expires_at') for each in self._list(
-                    f'/users/{parse.quote(user_id, safe="")}/groups', what))
+            return {
+                each['id'] for each in self._list(
+                    f'/users/{parse.quote(user_id, safe="")}/groups', what)
+                if each.get('membership_expires_at')}

@@ -39,7 +39,7 @@ class Directory:
         self._sees_others: set[Kind] = set()
         self._is_federated = functools.cache(
             self._client.has_identity_provider)
-        self._has_group_role = functools.cache(self._client.has_group_role)
+        self._groups = functools.cache(self._client.groups_with_role)
 
     def look_up(self, kind: Kind, entity_id: str) -> keystone.Entity | None:
         if (kind, entity_id) not in self._answers:
@@ -131,34 +131,33 @@ class Directory:
                 project_id)
         return self._members[project_id]
 
-    def _admits_mapped_users(self, project_id: str) -> bool:
-        """Return whether a federated mapping could let someone in.
+    def _mappable_groups(self, project_id: str) -> set[str]:
+        """Return the groups through which a federated user could come in.
 
         A mapping puts users in groups as they log in, and Keystone never lists
         them as members. So any group with a role may have some.
         """
+        groups: set[str] = set()
         if not self._is_federated():
-            return False
+            return groups
+        project = self.look_up(Kind.PROJECT, project_id)
         inherited = False
-        while project := self.look_up(Kind.PROJECT, project_id):
-            if self._has_group_role(Kind.PROJECT, project_id, inherited):
-                return True
+        while project:
+            groups |= self._groups(Kind.PROJECT, project.id, inherited)
             if not project.parent_id or project.parent_id == project.domain_id:
-                return self._has_group_role(
+                return groups | self._groups(
                     Kind.DOMAIN, project.domain_id, True)
-            project_id, inherited = project.parent_id, True
-        return False
+            project = self.look_up(Kind.PROJECT, project.parent_id)
+            inherited = True
+        return groups
 
     def has_role(self, project_id: str, user: keystone.Entity) -> bool | None:
         """Return None if only the user's next login would tell."""
-        if user.id in self._users_with_role(project_id) or (
-            user.federated and
-            self._client.users_with_role(project_id, user.id)
-        ):
+        if user.id in self._users_with_role(project_id):
             return True
-        if (user.federated and self._admits_mapped_users(project_id) and
-                not self._client.knows_mapped_groups(user.id)):
-            return None
+        if user.federated and (groups := self._mappable_groups(project_id)):
+            mapped = self._client.mapped_groups(user.id)
+            return bool(mapped & groups) if mapped else None
         return False
 
     def is_reachable(self, project_id: str) -> bool:
@@ -168,4 +167,4 @@ class Directory:
         return any(map(self.can_log_in, sorted(
             self._users_with_role(project_id),
             key=lambda user_id: (Kind.USER, user_id) not in self._answers,
-        ))) or self._admits_mapped_users(project_id)
+        ))) or bool(self._mappable_groups(project_id))

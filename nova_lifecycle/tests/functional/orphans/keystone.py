@@ -56,10 +56,10 @@ class Keystone:
         self.entities = collections.defaultdict(dict)
         #: The users with a role, by project.
         self.roles = collections.defaultdict(set)
-        #: Roles of groups: the scope's kind and id, and whether inherited.
+        #: Of the group ``staff``: a scope's kind and id, and if inherited.
         self.group_roles = []
-        #: Like ``roles``, through a mapping's membership that has not expired.
-        self.mapped_roles = collections.defaultdict(set)
+        #: By user, the group that a mapping gave, if that has not expired.
+        self.mapped_group = {}
         self.identity_providers = []
         #: Other services in the catalog: a function of path and query each.
         self.services = {}
@@ -117,10 +117,10 @@ class Keystone:
             return 200, {'identity_providers': self.identity_providers}
         kinds, _, entity_id = rest.partition('/')
         if entity_id.endswith('/groups'):
+            group = self.mapped_group.get(entity_id.removesuffix('/groups'))
             return 200, {'groups': [
-                {'membership_expires_at': '2999-01-01T00:00:00Z'}
-                for users in self.mapped_roles.values()
-                if entity_id.removesuffix('/groups') in users]}
+                {'id': group, 'membership_expires_at': '2999-01-01T00:00:00Z'},
+            ] if group else []}
         if not entity_id:
             return 200, self._page(kinds, query)
         if entity := self.entities[kinds].get(entity_id):
@@ -130,10 +130,8 @@ class Keystone:
     def _assignments(self, query):
         kind = 'project' if 'scope.project.id' in query else 'domain'
         scope_id = query[f'scope.{kind}.id']
-        users = self.roles[scope_id]
-        if 'user.id' in query:
-            users = (users | self.mapped_roles[scope_id]) & {query['user.id']}
-        found = [{'user': {'id': each}, 'scope': {}} for each in users]
+        found = [{'user': {'id': each}, 'scope': {}}
+                 for each in self.roles[scope_id]]
         if 'effective' not in query:
             found += [
                 {'group': {'id': 'staff'}, 'scope': (

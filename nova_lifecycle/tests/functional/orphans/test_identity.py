@@ -47,8 +47,7 @@ class IdentityTest(base.OrphanTestCase):
             server, 'reassign', {'user_id': 'expired'}, 400))
 
         self.keystone.group_roles = [('project', base.PROJECT, False)]
-        self.keystone.mapped_roles[base.PROJECT].add('member')
-        self.keystone.mapped_roles['elsewhere'].add('outsider')
+        self.keystone.mapped_group = {'member': 'staff', 'outsider': 'guests'}
         for user in ('local', 'outsider'):
             self.assertIn('has no role', self.refusal(
                 server, 'reassign', {'user_id': user}, 400))

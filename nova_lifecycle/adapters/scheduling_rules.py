@@ -116,8 +116,8 @@ def _placed(
     placed.update(
         server.uuid for in_cell in found.values() for server in in_cell
         if (trashed or server.vm_state != vm_states.SOFT_DELETED) and (
-            (server.host and server.vm_state != vm_states.SHELVED_OFFLOADED)
-            or (starting and server.task_state)))
+            (starting and server.task_state) or
+            (server.host and server.vm_state != vm_states.SHELVED_OFFLOADED)))
     return [uuid for uuid in uuids if uuid in placed]
 
 

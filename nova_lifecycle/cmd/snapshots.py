@@ -25,8 +25,14 @@ def _release(args: argparse.Namespace) -> int:
     try:
         novaconf.load(args)
         novaconf.connect_database()
+        import oslo_messaging
+
         from nova_lifecycle.adapters import contexts
+        from nova_lifecycle import conf
         from nova_lifecycle.power import cleanup
+
+        # Registers transport_url, without which Nova cannot read a cell.
+        oslo_messaging.TransportURL.parse(conf.CONF)
         for line, done in cleanup.release_all(contexts.admin(), args.dry_run):
             print(line)
             total += 1

@@ -20,6 +20,7 @@ from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import shelving_host
 from nova_lifecycle.adapters import types
 from nova_lifecycle.power import passes
+from nova_lifecycle.power import stranding
 
 LOG = logging.getLogger(__name__)
 
@@ -41,7 +42,8 @@ def start(
                 LOG.info('Dropping a start that came too late',
                          instance=instance)
                 return
-        nova_method()
+        if not stranding.finish_offload(manager, context, instance):
+            nova_method()
 
 
 def settle_all(

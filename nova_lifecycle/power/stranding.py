@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Keep a reset from stranding a shelved server, and bring one back.
+"""Keep Nova's own calls from stranding a shelved server; bring one back.
 
 Nova unshelves only a server whose state says that it is shelved, and every
 other way of starting one needs a host that has its disk.
@@ -9,14 +9,18 @@ from nova.compute import task_states
 from nova.compute import vm_states
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters import action_log
 from nova_lifecycle.adapters import deletion
 from nova_lifecycle.adapters import equipment
+from nova_lifecycle.adapters import evacuation_guests
 from nova_lifecycle.adapters import shelving
+from nova_lifecycle.adapters import shelving_host
 from nova_lifecycle.adapters import snapshots
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
 from nova_lifecycle.power import mark as marks
 from nova_lifecycle.power import passes
+from nova_lifecycle.power import records
 from nova_lifecycle.power import rules
 from nova_lifecycle.power import starting
 
@@ -78,6 +82,32 @@ def before_unshelve(context: types.Context, instance: types.Instance) -> None:
             f'The offload of server {instance.uuid} had stalled, and its host '
             f'has been asked again. Unshelve it once it is offloaded.')
     _make_offloaded(context, instance)
+
+
+def finish_offload(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+) -> bool:
+    """Offload a server that cannot be unshelved in place. False if it can.
+
+    Nova's own offload stays ``shelved`` if it fails after destroying the disk.
+    Nova would then boot a blank one, and delete the snapshot.
+    """
+    if (instance.vm_state != vm_states.SHELVED or
+            not (image_id := snapshots.snapshot_id(instance)) or
+            shelving_host.has_guest(manager, instance) or
+            evacuation_guests.sees_disks(manager, instance)):
+        return False
+    shelving.check_snapshot(context, image_id)
+    records.write(
+        context, instance, task_state=task_states.SHELVING_OFFLOADING)
+    action_log.record_failure(
+        context, instance.uuid, context.request_id, 'lifecycle_start',
+        'Not started: an offload that failed had taken its disk off the host. '
+        'Its snapshot is whole. Unshelve it again.', manager.host)
+    shelving_host.tear_down(manager, context, instance)
+    return True
 
 
 def _make_offloaded(context: types.Context, instance: types.Instance) -> bool:

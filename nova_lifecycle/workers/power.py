@@ -9,7 +9,6 @@ from nova_lifecycle.adapters import action_log
 from nova_lifecycle.adapters import cells
 from nova_lifecycle.adapters import power_queries
 from nova_lifecycle.adapters import shelving
-from nova_lifecycle.adapters import shelving_host
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle.power import cleanup

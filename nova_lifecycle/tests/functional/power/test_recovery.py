@@ -267,7 +267,9 @@ class StartRecoveryTest(base.PowerTestCase):
 
         self.useFixture(nova_fixtures.CastAsCallFixture(self))
         with mock.patch.object(MANAGER, '_unshelve_instance') as unshelve:
-            rpcapi.ComputeAPI().unshelve_instance(
+            self.assertRaises(
+                exception.InstanceInvalidState,
+                rpcapi.ComputeAPI().unshelve_instance,
                 *cast.call_args.args, **cast.call_args.kwargs)
         unshelve.assert_not_called()
         self.assertEqual(1, len(self.allocations(self.server)))

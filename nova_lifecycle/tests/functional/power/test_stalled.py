@@ -5,6 +5,7 @@ from unittest import mock
 
 from nova.compute import manager
 from nova.compute import rpcapi
+from nova import exception
 from nova.tests import fixtures as nova_fixtures
 
 from nova_lifecycle.tests.functional.power import base
@@ -39,7 +40,9 @@ class StalledTest(base.PowerTestCase):
         self.assertIn('Not started', self.reason(server))
 
         self.useFixture(nova_fixtures.CastAsCallFixture(self))
-        rpcapi.ComputeAPI().start_instance(*cast.call_args.args)
+        self.assertRaises(
+            exception.InstanceInvalidState,
+            rpcapi.ComputeAPI().start_instance, *cast.call_args.args)
         self.assertEqual([], self.running_on(server))
         self.assert_starts_whole(server)
 

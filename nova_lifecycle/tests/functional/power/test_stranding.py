@@ -82,6 +82,21 @@ class StrandingTest(base.PowerTestCase):
         self.assertEqual('ACTIVE', self.show(server)['status'])
         self.assertEqual([shown[base.HOST]], self.running_on(server))
 
+    def test_half_offloaded_by_hand_is_not_powered_on_without_its_disk(self):
+        server = self.boot()
+        with self.killed_at(
+                MANAGER, '_terminate_volume_connections', error=OSError):
+            self.act(server, 'shelve')
+        self.wait(server, 'SHELVED')
+        self.assertIsNone(self.disk(server))
+        self.assert_no_reset(server, 'Unshelve')
+        self.act(server, 'unshelve')
+        self.until(lambda: not self.instance(server).task_state)
+        self.assertEqual(base.OFFLOADED, self.show(server)['status'])
+        self.assertIn('Unshelve it again', self.reason(server))
+        self.assert_offloaded(server)
+        self.assert_starts_whole(server, action='unshelve')
+
     def test_stranded_server_comes_back_with_its_data(self):
         server = self.boot()
         for leave, vm_state, task, action in (

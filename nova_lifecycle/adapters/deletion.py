@@ -30,6 +30,50 @@ def mark_mapping(context: types.Context, uuid: str, deleted: bool) -> None:
     servers.compute_api()._update_queued_for_deletion(context, uuid, deleted)
 
 
+def mappings_deleted(
+    context: types.Context, uuids: list[str],
+) -> dict[str, bool]:
+    return {
+        mapping.instance_uuid: mapping.queued_for_delete
+        for mapping in objects.InstanceMappingList.get_by_instance_uuids(
+            context, uuids)
+        if 'queued_for_delete' in mapping}
+
+
+def _actions(
+    context: types.Context, uuid: str,
+) -> list[objects.InstanceAction]:
+    """Return the latest entries of the action log, the newest first."""
+    return sorted(
+        objects.InstanceActionList.get_by_instance_uuid(
+            context, uuid, limit=100),
+        key=lambda action: -action.id)
+
+
+def is_untouched_since_delete(context: types.Context, uuid: str) -> bool:
+    return [each.action for each in _actions(context, uuid)[:1]] == [
+        instance_actions.DELETE]
+
+
+def task_was_begun(context: types.Context, uuid: str) -> bool:
+    """Return whether a service has taken up the server's latest task."""
+    return any(
+        objects.InstanceActionEventList.get_by_action(context, action.id)
+        for action in [
+            each for each in _actions(context, uuid) if each.action not in (
+                instance_actions.LOCK, instance_actions.UNLOCK)][:1])
+
+
+def is_running(context: types.Context, uuid: str, name: str) -> bool:
+    """Return whether the latest such action has a step that has not ended."""
+    return any(
+        event.finish_time is None
+        for action in [each for each in _actions(context, uuid)
+                       if each.action == name][:1]
+        for event in objects.InstanceActionEventList.get_by_action(
+            context, action.id))
+
+
 def record_soft_delete(
     context: types.Context, instance: types.Instance, by_host: bool,
 ) -> None:

@@ -1,10 +1,20 @@
 # SPDX-License-Identifier: Apache-2.0
 """A resize that awaits confirmation, when its server goes to the trash."""
 
-from nova import objects
+import datetime
 
+from nova.compute import instance_actions
+from nova import exception
+from nova import objects
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import evacuation_moves
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+
+LOG = logging.getLogger(__name__)
 
 
 def _unconfirmed(
@@ -14,31 +24,63 @@ def _unconfirmed(
         'instance_uuid': instance.uuid, 'status': ['finished', 'confirming']})
 
 
-def confirm_or_set_aside(
-    context: types.Context, instance: types.Instance, host_up: bool,
-) -> None:
+def _claim(context: types.Context, migration: objects.Migration) -> bool:
+    return evacuation_moves.swap_status(
+        context, migration.id, 'finished', 'confirming')
+
+
+def confirm(context: types.Context, instance: types.Instance) -> bool:
     """Confirm the resize and wait for that, as Nova does before any delete.
 
-    While either host is down it stays unconfirmed, with both disks.
+    :returns: False if the source is down, or someone else asked it first.
     """
     api = servers.compute_api()
-    can_confirm = host_up
     for migration in _unconfirmed(context, instance):
-        can_confirm = can_confirm and api.servicegroup_api.service_is_up(
-            api._get_source_compute_service(context, migration))
-        # Nova neither reverts nor times out a migration with this status.
-        migration.status = 'confirming'
-        migration.save()
-    if can_confirm:
-        api._confirm_resize_on_deleting(context, instance)
-        instance.refresh()
+        try:
+            source = api._get_source_compute_service(context, migration)
+        except exception.NotFound:
+            continue
+        # A second confirmation would put the server in ERROR.
+        if api.servicegroup_api.service_is_up(source) and _claim(
+                context, migration):
+            try:
+                api._confirm_resize_on_deleting(context, instance)
+            except Exception as error:
+                LOG.warning('The source host did not confirm the resize: %s',
+                            error, instance=instance)
+            return True
+    return False
+
+
+def confirming_since(
+    context: types.Context, instance: types.Instance,
+) -> datetime.datetime | None:
+    """Return when a confirmation last made progress; None if there is none."""
+    return max((
+        clock.normalize(migration.updated_at or migration.created_at)
+        for migration in objects.MigrationList.get_by_filters(
+            context.elevated(), {'instance_uuid': instance.uuid})
+        if migration.status in ('confirming', 'confirmed') and
+        instance.migration_context and
+        migration.id == instance.migration_context.migration_id), default=None)
+
+
+def set_aside(context: types.Context, instance: types.Instance) -> None:
+    """Keep both disks: Nova neither reverts nor times out ``confirming``."""
+    for migration in _unconfirmed(context, instance):
+        _claim(context, migration)
 
 
 def reopen(context: types.Context, instance: types.Instance) -> bool:
     """Let the resize be confirmed or reverted, unless the server moved on."""
     for migration in _unconfirmed(context, instance):
         if migration.dest_compute == instance.host:
-            migration.status = 'finished'
-            migration.save()
-            return True
+            # From here on, the source drops a confirmation that it gets late.
+            evacuation_moves.swap_status(
+                context, migration.id, 'confirming', 'finished')
+            if not deletion.is_running(
+                    context, instance.uuid, instance_actions.CONFIRM_RESIZE):
+                return True
+            # It is removing its disks, so a revert would leave no copy.
+            _claim(context, migration)
     return False

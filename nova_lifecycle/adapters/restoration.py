@@ -2,8 +2,10 @@
 """Nova's checks and steps for restoring a server, taken one at a time."""
 
 import dataclasses
+import typing as ty
 
 from nova.compute import instance_actions
+from nova.compute import task_states
 from nova.compute import utils as compute_utils
 from nova.compute import vm_states
 from nova.db.main import api as db
@@ -19,6 +21,7 @@ from nova_lifecycle.adapters import deletion
 from nova_lifecycle.adapters import rows
 from nova_lifecycle.adapters import rpc
 from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import trash_queries
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
@@ -34,25 +37,80 @@ class Group:
     members: list[str]
 
 
-def check_quota(context: types.Context, instance: types.Instance) -> None:
-    flavor = instance.flavor
+def _flavor(vcpus: int = 0, memory_mb: int = 0) -> objects.Flavor:
+    return objects.Flavor(vcpus=vcpus, memory_mb=memory_mb, root_gb=0,
+                          ephemeral_gb=0, swap=0, extra_specs={})
+
+
+def check_quota(
+    context: types.Context,
+    instance: types.Instance,
+    group: Group | None,
+    reserved: str,
+) -> None:
+    """Check for this restore and all others under way, which Nova can't see.
+
+    :param reserved: the task state of this server, and of any other whose
+        mapping may still say that it is deleted.
+    """
+    found, _down = cells.gather(
+        context, lambda cell: trash_queries.being_restored(
+            cell, instance.project_id, [reserved, task_states.RESTORING]))
+    coming = [instance, *(row for cell in found.values() for row in cell
+                          if row.uuid != instance.uuid)]
+    unmapped = [each for each in coming if each.task_state == reserved]
     if (conf.CONF.quota.count_usage_from_placement or
             limit_utils.use_unified_limits()):
         # Placement counts the allocation, which the server has kept or will
         # only get when it is unshelved. Just the server itself is new.
-        flavor = objects.Flavor(
-            vcpus=0, memory_mb=0, root_gb=0, ephemeral_gb=0, swap=0,
-            extra_specs={})
+        _check_servers(context, instance, _flavor(), len(unmapped))
+    else:
+        if len(coming) > 1:
+            _check_servers(context, instance, _flavor(), len(coming))
+        _check_servers(context, instance, _flavor(
+            sum(each.vcpus for each in coming),
+            sum(each.memory_mb for each in coming)), 1)
+    if group:
+        _check_members(context, instance, group, unmapped)
+
+
+def _check_servers(
+    context: types.Context,
+    instance: types.Instance,
+    flavor: objects.Flavor,
+    count: int,
+) -> None:
     compute_utils.check_num_instances_quota(
-        context, flavor, 1, 1,
+        context, flavor, count, count,
         project_id=instance.project_id, user_id=instance.user_id)
     if hasattr(placement_limits, 'enforce_num_instances_and_resources'):
         placement_limits.enforce_num_instances_and_resources(
             context, instance.project_id,
-            objects.RequestSpec(flavor=flavor, is_bfv=True), 1, 1)
+            objects.RequestSpec(flavor=flavor, is_bfv=True), count, count)
     else:  # Nova 33
         placement_limits.enforce_num_instances_and_flavor(
-            context, instance.project_id, flavor, True, 1, 1)
+            context, instance.project_id, flavor, True, count, count)
+
+
+def _check_members(
+    context: types.Context,
+    instance: types.Instance,
+    group: Group,
+    coming: list[ty.Any],
+) -> None:
+    # Unified limits need no check: they count trashed members all along.
+    count = sum(each.uuid in group.members and each.user_id == instance.user_id
+                for each in coming)
+    try:
+        objects.Quotas.check_deltas(
+            context, {'server_group_members': count}, group, instance.user_id,
+            check_project_id=instance.project_id,
+            check_user_id=instance.user_id)
+    except exception.OverQuota as error:
+        raise exceptions.Forbidden(
+            f'Quota exceeded: server group {group.uuid} would have too many '
+            f'servers. Delete another member, or ask an administrator to '
+            f'raise the server_group_members quota.') from error
 
 
 @db.pick_context_manager_reader
@@ -105,7 +163,6 @@ def hosts_of_other_members(
 
 def record_restore(context: types.Context, instance: types.Instance) -> None:
     servers.start_action(context, instance, instance_actions.RESTORE)
-    deletion.mark_mapping(context, instance.uuid, deleted=False)
 
 
 def cast_restore(context: types.Context, instance: types.Instance) -> None:
@@ -125,6 +182,7 @@ def record_failed_restore(
             rpc.conductor().call(
                 context, 'mark_mapping_deleted', server_id=instance.uuid)
     except Exception as error:
-        # A cell's conductor may have no way to the API database.
+        # A cell's conductor may have no way to the API database. The top
+        # conductor's sweep then mends the mapping.
         LOG.warning('Could not mark the mapping as deleted: %s', error,
                     instance=instance)

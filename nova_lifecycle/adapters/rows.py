@@ -107,6 +107,20 @@ def swap(
     return count
 
 
+@oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
+@db.pick_context_manager_writer
+def drop_owner_lock(context: types.Context, seen: Seen) -> bool:
+    """Unlock a server, unless an administrator has locked it meanwhile."""
+    count = context.session.execute(
+        sa.update(INSTANCES)
+        .where(INSTANCES.c.deleted == 0, INSTANCES.c.locked_by == 'owner',
+               _unchanged(seen))
+        .values(locked=False, locked_by=None)).rowcount
+    if count:
+        _write_keys(context, seen.uuid, {'locked_reason': None})
+    return bool(count)
+
+
 def _write_keys(context: types.Context, uuid: str, keys: Keys) -> None:
     context.session.execute(sa.delete(KEYS).where(
         KEYS.c.instance_uuid == uuid, KEYS.c.key.in_(list(keys))))

@@ -9,19 +9,22 @@ from collections import abc
 import contextlib
 import typing as ty
 
+from nova.accelerator import cyborg
 from nova.compute import utils as compute_utils
 from nova import exception
+from nova.network import model as network_model
 from nova.network import neutron
 from nova import objects
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters import contexts
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import snapshots
 from nova_lifecycle.adapters import types
 
 LOG = logging.getLogger(__name__)
 
-SERVER_ATTRS = objects.instance.INSTANCE_DEFAULT_FIELDS
+SERVER_ATTRS = [*objects.instance.INSTANCE_DEFAULT_FIELDS, 'flavor']
 
 BlockDevices: ty.TypeAlias = objects.BlockDeviceMappingList
 
@@ -47,7 +50,13 @@ _CINDER = ('the volume service (Cinder) to release its volumes, which needs '
            'credentials in [cinder]')
 _GLANCE = ('the image service (Glance) to delete its snapshot, which needs '
            'credentials in [lifecycle_auth]')
+_CYBORG = ('the accelerator service (Cyborg) to release its devices, which '
+           'needs credentials in [lifecycle_auth]')
 _REST = 'its host, Neutron or Placement to release it'
+
+# Cinder ends these by itself, and will then delete the volume.
+_BUSY = ('backing-up', 'restoring-backup', 'creating', 'downloading',
+         'uploading', 'extending', 'retyping', 'reverting')
 
 
 def block_devices(
@@ -105,17 +114,23 @@ def destroy(
     instance: types.Instance,
     disks: BlockDevices,
     manager: types.ComputeManager | None,
-) -> None:
+) -> list[str]:
     """Release everything and delete the row. Safe to repeat.
 
     :param manager: the server's host; None to do without one.
+    :returns: the volumes that Cinder would not delete, each with its status.
     """
     api = servers.compute_api()
     volumes = _volumes(disks)
     keeps_ports = any(
         vif['preserve_on_delete'] for vif in instance.get_network_info())
     image_id = snapshots.snapshot_id(instance)
-    if manager is not None and (volumes or keeps_ports or image_id):
+    accelerated = _has_accelerators(instance)
+    if accelerated:
+        # Nova has no credentials of its own for Cyborg.
+        context = contexts.with_service_auth(context)
+    if manager is not None and (
+            volumes or keeps_ports or image_id or accelerated):
         # The host must let go of a volume before Cinder does, or the device
         # that it is left with may come to show another tenant's data. And
         # Glance keeps a snapshot for as long as a disk is a clone of it.
@@ -127,9 +142,12 @@ def destroy(
     if keeps_ports:
         with _waiting_for(_NEUTRON):
             _unbind_kept_ports(context, instance)
+    if accelerated:
+        with _waiting_for(_CYBORG):
+            cyborg.get_client(context).delete_arqs_for_instance(instance.uuid)
     with _waiting_for(_CINDER):
-        for volume in volumes:
-            _release_volume(context, instance, volume)
+        left = [kept for volume in volumes
+                if (kept := _release_volume(context, instance, volume))]
     if image_id:
         with _waiting_for(_GLANCE):
             snapshots.delete(context, image_id)
@@ -142,6 +160,13 @@ def destroy(
         else:
             api._local_delete(
                 context, instance, rest, 'delete', api._do_delete)
+    return left
+
+
+def _has_accelerators(instance: types.Instance) -> bool:
+    return 'accel:device_profile' in instance.flavor.extra_specs or any(
+        vif['vnic_type'] in network_model.VNIC_TYPES_ACCELERATOR
+        for vif in instance.get_network_info())
 
 
 def _unbind_kept_ports(
@@ -165,7 +190,7 @@ def _release_volume(
     context: types.Context,
     instance: types.Instance,
     volume: objects.BlockDeviceMapping,
-) -> None:
+) -> str | None:
     volume_api = servers.compute_api().volume_api
     with contextlib.suppress(exception.VolumeNotFound):
         if volume.attachment_id:
@@ -182,22 +207,24 @@ def _release_volume(
             volume_api.detach(
                 context.elevated(), volume.volume_id, instance.uuid)
         if volume.delete_on_termination:
-            _delete_volume(context, instance, volume.volume_id)
+            return _delete_volume(context, instance, volume.volume_id)
+    return None
 
 
 def _delete_volume(
     context: types.Context, instance: types.Instance, volume_id: str,
-) -> None:
+) -> str | None:
     volume_api = servers.compute_api().volume_api
     try:
         volume_api.delete(context, volume_id)
     except exception.InvalidInput as refusal:
-        volume = volume_api.get(context, volume_id)
-        if volume['status'] == 'deleting':
-            return
-        if (volume['status'] not in ('available', 'in-use') or
-                instance.uuid in volume.get('attachments', {})):
+        status = volume_api.get(context, volume_id)['status']
+        if status in _BUSY:
             raise
-        # It has snapshots, or another server uses it: no wait will end that.
-        LOG.warning('Keeping volume %s, which Cinder will not delete: %s',
-                    volume_id, refusal, instance=instance)
+        if status != 'deleting':
+            # Snapshots, another attachment, a key that is not ours to delete:
+            # no wait will end those.
+            LOG.warning('Keeping volume %s, which Cinder will not delete: %s',
+                        volume_id, refusal, instance=instance)
+            return f'{volume_id} ({status})'
+    return None

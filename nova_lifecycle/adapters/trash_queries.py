@@ -3,6 +3,7 @@
 
 import dataclasses
 import datetime
+import typing as ty
 
 from nova.compute import power_state
 from nova.compute import task_states
@@ -21,6 +22,9 @@ _SERVER = rows.INSTANCES.c
 _TRASHED = _SERVER.vm_state == vm_states.SOFT_DELETED
 _TRASHED_OR_ENTERING = sa.or_(
     _TRASHED, _SERVER.task_state == task_states.SOFT_DELETING)
+_IDLE = sa.and_(
+    _SERVER.task_state.is_(None), _SERVER.vm_state != vm_states.DELETED)
+_SEEN = [_SERVER[field.name] for field in dataclasses.fields(rows.Seen)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +35,8 @@ class Row:
     #: The stored purge time, as text.
     purge_at: str | None
     warned_of: datetime.datetime | None
+    locked_by: str | None
+    ignores_lock: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,14 +66,15 @@ def needing_attention(
     horizon: datetime.datetime,
     purge_at_key: str,
     warned_of_key: str,
+    ignores_lock_key: str,
     host: str | None,
 ) -> list[Row]:
     """Return the trash but for what is idle, off and due after the horizon."""
     query = sa.select(
-        *(_SERVER[field.name] for field in dataclasses.fields(rows.Seen)),
-        _SERVER.power_state, _SERVER.updated_at,
+        *_SEEN, _SERVER.power_state, _SERVER.updated_at, _SERVER.locked_by,
         rows.key_value(purge_at_key).label('purge_at'),
         rows.key_value(warned_of_key).label('warned_of'),
+        rows.key_value(ignores_lock_key).label('ignores_lock'),
     ).where(
         rows.EXISTS, _TRASHED_OR_ENTERING, *Filters(host=host).conditions(),
         sa.or_(_SERVER.deleted_at <= horizon,
@@ -77,8 +84,39 @@ def needing_attention(
     ).order_by(_SERVER.deleted_at)
     return [
         Row(rows.Seen.of(row), row.power_state, row.updated_at, row.purge_at,
-            clock.from_text(row.warned_of))
+            clock.from_text(row.warned_of), row.locked_by,
+            bool(row.ignores_lock))
         for row in context.session.execute(query)]
+
+
+@db.pick_context_manager_reader
+def outside_with_deadline(context: types.Context) -> list[rows.Seen]:
+    """Return the idle servers that have left the trash but for a column."""
+    return [rows.Seen.of(row) for row in context.session.execute(
+        sa.select(*_SEEN).where(
+            rows.EXISTS, _SERVER.deleted_at.is_not(None), _IDLE,
+            sa.not_(_TRASHED)))]
+
+
+@db.pick_context_manager_reader
+def idle_after(
+    context: types.Context, after_id: int, limit: int,
+) -> list[tuple[int, rows.Seen]]:
+    return [(row.id, rows.Seen.of(row)) for row in context.session.execute(
+        sa.select(_SERVER.id, *_SEEN)
+        .where(rows.EXISTS_UNINDEXED, _IDLE, _SERVER.id > after_id)
+        .order_by(_SERVER.id).limit(limit))]
+
+
+@db.pick_context_manager_reader
+def being_restored(
+    context: types.Context, project_id: str, tasks: list[str],
+) -> list[ty.Any]:
+    return list(context.session.execute(
+        sa.select(_SERVER.uuid, _SERVER.user_id, _SERVER.task_state,
+                  _SERVER.vcpus, _SERVER.memory_mb)
+        .where(rows.EXISTS, _TRASHED, _SERVER.project_id == project_id,
+               _SERVER.task_state.in_(tasks))))
 
 
 @db.pick_context_manager_reader

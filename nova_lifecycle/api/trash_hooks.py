@@ -66,6 +66,15 @@ def force_delete(request: routing.ServerRequest) -> bool:
     return True
 
 
+def reset_state(request: routing.ServerRequest) -> bool:
+    if entry.is_trashed_or_entering(request.instance):
+        raise exceptions.Conflict(
+            f'Server {request.instance.uuid} is in the trash, so its state '
+            f'cannot be reset. Bring it back with the restore action, or '
+            f'purge it with the forceDelete action.')
+    return False
+
+
 def change_volumes(request: routing.ServerRequest) -> bool:
     # Nova would send the work to the server's host.
     if entry.is_trashed(request.instance) and not request.instance.host:
@@ -80,6 +89,7 @@ SERVER_HOOKS: dict[str, routing.ServerHook] = {
     'delete': delete,
     'restore': restore,
     'force_delete': force_delete,
+    'reset_state': reset_state,
     'attach_volume': change_volumes,
     'detach_volume': change_volumes,
 }

@@ -19,6 +19,11 @@ def read(instance: types.Instance) -> entry.Entry:
     return entry.Entry.read(instance, conf.CONF.reclaim_instance_interval)
 
 
+def with_grace(record: entry.Entry) -> entry.Entry:
+    return record.kept_until(
+        clock.after(conf.CONF.lifecycle.trash_restore_grace))
+
+
 def announce(
     context: types.Context,
     event: str,

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Put a server in the trash."""
 
+import time
 import typing as ty
 
 from nova.compute import task_states
@@ -20,6 +21,9 @@ from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import retention
 from nova_lifecycle.trash import rules
+
+#: Seconds that a DELETE waits for someone else's confirmation of a resize.
+CONFIRM_WAIT = 5
 
 
 def delete(context: types.Context, instance: types.Instance) -> bool:
@@ -61,20 +65,55 @@ def _check_cap(context: types.Context, kept_for: retention.Retention) -> None:
             f'administrator to raise the limit.')
 
 
+def _awaits_confirmation(instance: types.Instance) -> bool:
+    return instance.vm_state == vm_states.RESIZED and not instance.task_state
+
+
+def _confirm_resize(context: types.Context, instance: types.Instance) -> None:
+    """Have the resize confirmed, unless its source is down or hangs."""
+    if resizes.confirm(context, instance):
+        instance.refresh()
+        return
+    since = resizes.confirming_since(context, instance)
+    if since is None or clock.now() - since >= rules.PATIENCE:
+        instance.refresh()
+        return
+    for _ in range(CONFIRM_WAIT * 4):
+        time.sleep(0.25)
+        instance.refresh()
+        if not _awaits_confirmation(instance):
+            return
+    raise exceptions.Conflict(
+        f'The resize of server {instance.uuid} is being confirmed. Delete it '
+        f'again in a moment, or in two minutes if its old host hangs.')
+
+
+def _can_interrupt(
+    context: types.Context, instance: types.Instance, host_up: bool,
+) -> bool:
+    if rules.can_interrupt(instance.task_state, host_up):
+        return True
+    changed_at = clock.normalize(instance.updated_at or instance.created_at)
+    return instance.task_state != task_states.DELETING and rules.is_abandoned(
+        clock.now() - changed_at,
+        deletion.task_was_begun(context, instance.uuid))
+
+
 def move_to_trash(
     context: types.Context, instance: types.Instance, retention_seconds: int,
 ) -> None:
     """Trash a launched server, or raise. Nothing is ever destroyed."""
     host_up = hosts.can_reach(context, instance)
-    if instance.vm_state == vm_states.RESIZED and not instance.task_state:
-        resizes.confirm_or_set_aside(context, instance, host_up)
+    if host_up and _awaits_confirmation(instance):
+        _confirm_resize(context, instance)
     _refuse_if_trashed(instance)
     control.refuse_if_destroyed(instance)
-    if not rules.can_interrupt(instance.task_state, host_up):
+    if not _can_interrupt(context, instance, host_up):
         raise exceptions.Conflict(
             f'Server {instance.uuid} cannot go to the trash while its task '
-            f'state is {instance.task_state}. Wait for that to '
-            f'end, or delete it for good with the forceDelete action.')
+            f'state is {instance.task_state}. Wait for that to end, or '
+            f'delete it for good with the forceDelete action. A task that is '
+            f'stuck stops blocking after an hour, or twelve if it had begun.')
 
     frees_hostname = bool(conf.CONF.osapi_compute_unique_server_name_scope)
     record = entry.Entry(
@@ -93,10 +132,16 @@ def move_to_trash(
         {'vm_state': vm_states.SOFT_DELETED, 'task_state': None})
     if frees_hostname:
         values['hostname'] = instance.uuid
+    unconfirmed = _awaits_confirmation(instance)
+    interrupted = vm_states.RESIZED if unconfirmed else instance.task_state
     servers.swap(
-        context, instance, {**entry.NO_KEYS, **record.keys},
+        context, instance,
+        {**entry.NO_KEYS, **record.keys, entry.INTERRUPTED: interrupted,
+         entry.IGNORES_LOCK: 'True'},
         deleted_at=record.deleted_at_column, terminated_at=None, progress=0,
         **values)
+    if unconfirmed:
+        resizes.set_aside(context, instance)
 
     deletion.record_soft_delete(context, instance, by_host)
     control.announce(context, 'trashed', instance, record)

@@ -41,12 +41,16 @@ PREVIOUS_STATE = 'lifecycle_trash_previous_state'
 HOSTNAME = 'lifecycle_trash_hostname'
 WARNED_OF = 'lifecycle_trash_warned_of'
 PURGE_ERROR = 'lifecycle_trash_purge_error'
+#: What DELETE cut short, which may yet write a state over the trash's.
+INTERRUPTED = 'lifecycle_trash_interrupted'
+#: Missing if the deadline was set while an owner's lock still stopped a purge.
+IGNORES_LOCK = 'lifecycle_trash_ignores_lock'
 KEYS = (DELETED_AT, DELETED_BY, PURGE_AT, PREVIOUS_STATE, HOSTNAME, WARNED_OF,
-        PURGE_ERROR)
+        PURGE_ERROR, INTERRUPTED, IGNORES_LOCK)
 
 NO_KEYS: abc.Mapping[str, None] = dict.fromkeys(KEYS)
 
-#: The task state that keeps a server's place while a restore checks its group.
+#: The task state that keeps a server's place while a restore is checked.
 RESERVED = task_states.SCHEDULING
 
 
@@ -120,6 +124,12 @@ class Entry:
     ) -> Entry:
         return dataclasses.replace(
             self, deadline=Deadline(purge_at, held, ours=True))
+
+    def kept_until(self, moment: datetime.datetime) -> Entry:
+        """Move the deadline, but never nearer."""
+        purge_at = self.deadline.purge_at
+        return self.with_deadline(
+            purge_at and max(purge_at, moment), self.deadline.held)
 
     @property
     def deleted_at_column(self) -> datetime.datetime | None:

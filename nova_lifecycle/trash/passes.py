@@ -3,6 +3,7 @@
 
 from collections import abc
 import contextlib
+import dataclasses
 import datetime
 import functools
 import threading
@@ -23,6 +24,8 @@ from nova_lifecycle import exceptions
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import purging
+from nova_lifecycle.trash import reconcile
+from nova_lifecycle.trash import retention
 from nova_lifecycle.trash import rules
 from nova_lifecycle.trash import settling
 
@@ -57,8 +60,7 @@ def survey_host(
     survey = Survey(
         steps={step.value: [] for step in _HOST_STEPS}, running=[],
         guests=trash_queries.guests_on(context, host, after_id, guests))
-    for row in _rows(context, now, host):
-        step = rules.next_step(row, now, reclaim_interval, warning_period=0)
+    for row, step in _steps(context, now, reclaim_interval, 0, host):
         if step in _HOST_STEPS:
             survey['steps'][step.value].append(servers.seen_to_wire(row.seen))
         if rules.may_be_running(row.power_state):
@@ -66,11 +68,26 @@ def survey_host(
     return survey
 
 
-def _rows(
-    context: types.Context, horizon: datetime.datetime, host: str | None,
-) -> list[trash_queries.Row]:
-    return trash_queries.needing_attention(
-        context, horizon, entry.PURGE_AT, entry.WARNED_OF, host)
+def _steps(
+    context: types.Context,
+    now: datetime.datetime,
+    reclaim_interval: int,
+    warning_period: int,
+    host: str | None,
+) -> abc.Iterator[tuple[trash_queries.Row, rules.Step | None]]:
+    for row in trash_queries.needing_attention(
+        context, now + datetime.timedelta(seconds=warning_period),
+        entry.PURGE_AT, entry.WARNED_OF, entry.IGNORES_LOCK, host,
+    ):
+        step = rules.next_step(row, now, reclaim_interval, warning_period)
+        if step is rules.Step.UNLOCK:
+            # A purge compares only ``locked``, so with the owner's lock gone
+            # an administrator's still wins up to the last moment.
+            step = (rules.Step.PURGE if rows.drop_owner_lock(context, row.seen)
+                    else None)
+            row = dataclasses.replace(
+                row, seen=dataclasses.replace(row.seen, locked=False))
+        yield row, step
 
 
 @contextlib.contextmanager
@@ -154,14 +171,16 @@ class HostPass:
 
 def sweep_cell(context: types.Context, stopping: threading.Event) -> None:
     """Do what no host will: warn, and stand in for hosts that are gone."""
-    now = clock.now()
-    period = conf.CONF.lifecycle.trash_warning_period
+    for seen in trash_queries.outside_with_deadline(context):
+        with _apart(seen.uuid):
+            reconcile.mend_row(context, seen)
     state_of = functools.cache(functools.partial(hosts.state_of, context))
-    for row in _rows(context, clock.after(period), None):
+    for row, step in _steps(
+        context, clock.now(), conf.CONF.reclaim_instance_interval,
+        conf.CONF.lifecycle.trash_warning_period, None,
+    ):
         if stopping.is_set():
             return
-        step = rules.next_step(
-            row, now, conf.CONF.reclaim_instance_interval, period)
         if step is None:
             continue
         with _apart(row.seen.uuid):
@@ -179,6 +198,8 @@ def _sweep(
     seen = row.seen
     if step is rules.Step.WARN:
         _warn(context, seen)
+    elif step is rules.Step.RENEW:
+        _renew(context, seen)
     elif step is rules.Step.UNRESERVE:
         servers.swap_many(context, [seen], {'task_state': None})
     elif host_state is hosts.HostState.UP:
@@ -205,3 +226,20 @@ def _warn(context: types.Context, seen: rows.Seen) -> None:
     if instance.system_metadata.get(entry.WARNED_OF) != deadline:
         servers.swap(context, instance, {entry.WARNED_OF: deadline})
         control.announce(context, 'purge_pending', instance, record)
+
+
+def _renew(context: types.Context, seen: rows.Seen) -> None:
+    """Give notice to an owner whose lock used to keep a server for ever."""
+    instance = servers.load(context, seen.uuid)
+    if instance is None or rows.Seen.of(instance) != seen:
+        return
+    seconds = (retention.for_project(context, instance.project_id).seconds or
+               min(conf.CONF.reclaim_instance_interval, entry.MAX_RETENTION))
+    record = control.with_grace(
+        control.read(instance).kept_until(clock.after(seconds)))
+    servers.swap(
+        context, instance, {**record.keys, entry.IGNORES_LOCK: 'True'},
+        deleted_at=record.deleted_at_column)
+    LOG.warning("Its owner's lock no longer keeps it in the trash: it will be "
+                "purged at %s", record.deadline.purge_at, instance=instance)
+    control.announce(context, 'purge_pending', instance, record)

@@ -8,11 +8,14 @@ way back: a step that fails is tried again until nothing is left.
 
 from collections import abc
 import contextlib
+import dataclasses
 
 from nova.compute import task_states
 from nova.compute import vm_states
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters import action_log
+from nova_lifecycle.adapters import contexts
 from nova_lifecycle.adapters import deletion
 from nova_lifecycle.adapters import hosts
 from nova_lifecycle.adapters import rows
@@ -20,6 +23,7 @@ from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import teardown
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
+from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
@@ -119,9 +123,10 @@ def _purge_claimed(
     LOG.info('Purging from the trash', instance=instance)
     record = control.read(instance)
     try:
-        if record.previous_state in (vm_states.RESIZED, vm_states.ERROR):
+        if (record.previous_state in (vm_states.RESIZED, vm_states.ERROR) or
+                entry.INTERRUPTED in instance.system_metadata):
             teardown.release_unfinished_moves(context, instance)
-        teardown.destroy(context, instance, disks, manager)
+        left = teardown.destroy(context, instance, disks, manager)
     except teardown.Failed as error:
         current = servers.load(context, instance.uuid)
         if current is not None:
@@ -132,7 +137,29 @@ def _purge_claimed(
                 task_state=None,
                 terminated_at=current.terminated_at or clock.now())
     else:
-        control.announce(context, 'purged', instance, record)
+        _record_end(context, instance, record, left)
+
+
+def _record_end(
+    context: types.Context,
+    instance: types.Instance,
+    record: entry.Entry,
+    left: list[str],
+) -> None:
+    note = (f'Purged, but Cinder would not delete these volumes: '
+            f'{", ".join(left)}' if left else None)
+    control.announce(context, 'purged', instance,
+                     dataclasses.replace(record, purge_error=note))
+    if not note:
+        return
+    # The action log outlives the server, and its owner can read it.
+    context = contexts.renewed(context).elevated(read_deleted='yes')
+    try:
+        action_log.record_failure(
+            context, instance.uuid, context.request_id, 'lifecycle_purge',
+            note, conf.CONF.host)
+    except Exception:
+        LOG.exception('Could not log what the purge left', instance=instance)
 
 
 def _record_failure(

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Take a server out of the trash."""
 
+import contextlib
 import typing as ty
 
 from nova.compute import task_states
@@ -12,8 +13,6 @@ from nova_lifecycle.adapters import resizes
 from nova_lifecycle.adapters import restoration
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
-from nova_lifecycle import clock
-from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
@@ -24,63 +23,60 @@ def restore(context: types.Context, instance: types.Instance) -> None:
     """Answer a user's restore."""
     record = control.idle_entry(instance, 'restored')
     deletion.check_lock(context, instance)
-    restoration.check_quota(context, instance)
-    if record.hostname:
-        restoration.check_hostname(context, instance, record.hostname)
-    _reserve_place_in_group(context, instance)
-
-    state = rules.state_after_restore(
-        record.previous_state, hosts.can_reach(context, instance))
-    if state == vm_states.RESIZED and not resizes.reopen(context, instance):
-        state = vm_states.STOPPED
-    if state == vm_states.ACTIVE:
-        _begin(context, instance, record)
-    else:
-        restore_in_database(context, instance, state)
+    # Reserve, then look: of two restores at once, one sees the other.
+    servers.swap(context, instance, task_state=entry.RESERVED)
+    try:
+        _check(context, instance, record)
+        state = rules.state_after_restore(
+            record.previous_state, hosts.can_reach(context, instance))
+        if state == vm_states.RESIZED and not resizes.reopen(
+                context, instance):
+            state = vm_states.STOPPED
+        # First, so that quota never misses a server that is coming back.
+        deletion.mark_mapping(context, instance.uuid, deleted=False)
+        if state == vm_states.ACTIVE:
+            _begin(context, instance, record)
+        else:
+            restore_in_database(context, instance, state)
+    except Exception:
+        if instance.task_state == entry.RESERVED:
+            with contextlib.suppress(exceptions.ServerChanged):
+                servers.swap(context, instance, task_state=None)
+                restoration.record_failed_restore(context, instance)
+        raise
     restoration.record_restore(context, instance)
     if state == vm_states.ACTIVE:
         restoration.cast_restore(context, instance)
 
 
-def _reserve_place_in_group(
-    context: types.Context, instance: types.Instance,
+def _check(
+    context: types.Context, instance: types.Instance, record: entry.Entry,
 ) -> None:
-    group = instance.host and restoration.group_of(context, instance)
-    if not group:
-        return
-    # Reserve, then look: of two members restored at once, one sees the other.
-    servers.swap(context, instance, task_state=entry.RESERVED)
-    try:
-        if not rules.keeps_group_policy(
-            group.policy, group.max_per_host, instance.host,
-            restoration.hosts_of_other_members(context, instance, group),
-        ):
-            raise exceptions.Conflict(
-                f'Restoring server {instance.uuid} would break the '
-                f'{group.policy} policy of server group {group.uuid}. Delete '
-                f'or shelve the members that conflict with it, or have an '
-                f'administrator move them, then restore it.')
-    except Exception:
-        servers.swap(context, instance, task_state=None)
-        raise
-
-
-def _with_grace(record: entry.Entry) -> entry.Entry:
-    deadline = record.deadline
-    grace = clock.after(conf.CONF.lifecycle.trash_restore_grace)
-    return record.with_deadline(
-        deadline.purge_at and max(deadline.purge_at, grace), deadline.held)
+    group = restoration.group_of(context, instance)
+    restoration.check_quota(context, instance, group, entry.RESERVED)
+    if record.hostname:
+        restoration.check_hostname(context, instance, record.hostname)
+    if group and instance.host and not rules.keeps_group_policy(
+        group.policy, group.max_per_host, instance.host,
+        restoration.hosts_of_other_members(context, instance, group),
+    ):
+        raise exceptions.Conflict(
+            f'Restoring server {instance.uuid} would break the '
+            f'{group.policy} policy of server group {group.uuid}. Delete '
+            f'or shelve the members that conflict with it, or have an '
+            f'administrator move them, then restore it.')
 
 
 def _begin(
     context: types.Context, instance: types.Instance, record: entry.Entry,
 ) -> None:
     # The grace is given now, since a compute without the plugin gives none.
-    record = _with_grace(record)
+    record = control.with_grace(record)
     hostname = {'hostname': record.hostname} if record.hostname else {}
     servers.swap(
-        context, instance, record.keys, task_state=task_states.RESTORING,
-        deleted_at=record.deleted_at_column, **hostname)
+        context, instance, {**record.keys, entry.INTERRUPTED: None},
+        task_state=task_states.RESTORING, deleted_at=record.deleted_at_column,
+        **hostname)
 
 
 def restore_in_database(
@@ -110,7 +106,7 @@ def finish(context: types.Context, instance: types.Instance) -> None:
 
 def give_up(context: types.Context, instance: types.Instance) -> None:
     """Leave a server that would not boot in the trash, with time to retry."""
-    record = _with_grace(control.read(instance))
+    record = control.with_grace(control.read(instance))
     servers.swap(
         context, instance, record.keys, vm_state=vm_states.SOFT_DELETED,
         task_state=None, deleted_at=record.deleted_at_column)

@@ -15,8 +15,12 @@ from nova_lifecycle.trash import entry
 #: How long a step may stay unfinished before a conductor takes it over.
 PATIENCE = datetime.timedelta(seconds=120)
 
-# Tasks that end by comparing the task state, so that a delete overrides them
-# cleanly, and that leave the disks where they are.
+#: How long a task may show no progress before it counts as abandoned: if no
+#: service ever took it up, and if one did.
+NEVER_BEGUN_AFTER = datetime.timedelta(hours=1)
+ABANDONED_AFTER = datetime.timedelta(hours=12)
+
+# Tasks that leave the disks where they are.
 _INTERRUPTIBLE = frozenset({
     None,
     task_states.POWERING_ON, task_states.POWERING_OFF,
@@ -32,6 +36,15 @@ _DIES_WITH_HOST = frozenset({
     task_states.RESCUING, task_states.UNRESCUING,
     task_states.UPDATING_PASSWORD,
 })
+# Tasks that, cut short, leave a guest which should not be booted unseen.
+_HALF_DONE = frozenset({
+    task_states.REBUILD_BLOCK_DEVICE_MAPPING, task_states.REBUILD_SPAWNING,
+    task_states.RESIZE_MIGRATING, task_states.RESIZE_MIGRATED,
+    task_states.RESIZE_FINISH, task_states.RESIZE_REVERTING,
+})
+#: The tasks that the trash itself gives a server.
+OWN_TASKS = (task_states.SOFT_DELETING, task_states.RESTORING,
+             task_states.DELETING, entry.RESERVED)
 _STOPPING = (
     task_states.POWERING_OFF, task_states.PAUSING, task_states.SUSPENDING)
 
@@ -43,8 +56,30 @@ def can_interrupt(task_state: str | None, host_up: bool) -> bool:
         not host_up and task_state in _DIES_WITH_HOST)
 
 
+def is_abandoned(quiet_for: datetime.timedelta, begun: bool) -> bool:
+    return quiet_for >= (ABANDONED_AFTER if begun else NEVER_BEGUN_AFTER)
+
+
 def state_to_remember(vm_state: str, task_state: str | None) -> str:
+    if task_state in _HALF_DONE:
+        return vm_states.ERROR
     return vm_states.STOPPED if task_state in _STOPPING else vm_state
+
+
+def state_after_late_task(remembered: str, written: str) -> str:
+    """Return the state to remember, once a task has outrun the delete."""
+    moved = {vm_states.RESIZED, vm_states.SHELVED, vm_states.SHELVED_OFFLOADED}
+    if written != vm_states.ERROR and moved & {remembered, written}:
+        return written
+    return remembered
+
+
+def counts_as_deleted(vm_state: str, task_state: str | None) -> bool:
+    """Return what ``queued_for_delete`` should say of a server."""
+    if task_state in (task_states.SOFT_DELETING, task_states.DELETING):
+        return True
+    return (vm_state in (vm_states.SOFT_DELETED, vm_states.DELETED) and
+            task_state not in (task_states.RESTORING, entry.RESERVED))
 
 
 def may_be_running(state: int | None) -> bool:
@@ -97,8 +132,12 @@ class Step(enum.Enum):
     PURGE = 'purge'
     #: A purge was claimed, and whoever claimed it may have died.
     FINISH_PURGE = 'finish-purge'
-    #: A restore's reservation was never let go.
+    #: A restore's reservation, or an evacuation's task, was never let go.
     UNRESERVE = 'unreserve'
+    #: It is due, and only its owner's lock is in the way.
+    UNLOCK = 'unlock'
+    #: The same, but its owner may be counting on the lock to keep it.
+    RENEW = 'renew'
     WARN = 'warn'
 
 
@@ -118,18 +157,25 @@ def next_step(
     if seen.task_state == entry.RESERVED:
         return Step.UNRESERVE if is_stale(row, now) else None
     if seen.task_state is not None:
+        return Step.UNRESERVE if is_stale(row, now, ABANDONED_AFTER) else None
+    if seen.locked and row.locked_by != 'owner':
         return None
     deadline = entry.Deadline.read(
         seen.deleted_at, row.purge_at, reclaim_interval)
-    if seen.locked:
-        return None
-    if seen.terminated_at is not None or deadline.falls_by(now):
-        return Step.PURGE
     soon = now + datetime.timedelta(seconds=warning_period)
+    if seen.locked and deadline.falls_by(soon) and not (
+            seen.terminated_at or (deadline.ours and row.ignores_lock)):
+        return Step.RENEW
+    if seen.terminated_at is not None or deadline.falls_by(now):
+        return Step.UNLOCK if seen.locked else Step.PURGE
     if deadline.falls_by(soon) and row.warned_of != deadline.purge_at:
         return Step.WARN
     return None
 
 
-def is_stale(row: trash_queries.Row, now: datetime.datetime) -> bool:
-    return row.updated_at is None or now - row.updated_at >= PATIENCE
+def is_stale(
+    row: trash_queries.Row,
+    now: datetime.datetime,
+    after: datetime.timedelta = PATIENCE,
+) -> bool:
+    return row.updated_at is None or now - row.updated_at >= after

@@ -11,6 +11,7 @@ from nova_lifecycle import conf
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import passes
 from nova_lifecycle.trash import purging
+from nova_lifecycle.trash import reconcile
 from nova_lifecycle.trash import settling
 from nova_lifecycle.workers import base
 
@@ -39,9 +40,17 @@ class Reclaim(_TrashWorker):
 class Sweep(_TrashWorker):
     binary = base.CONDUCTOR
 
+    def __init__(self, service: types.Service) -> None:
+        super().__init__(service)
+        self._last_mapped: dict[str, int] = {}
+
     def run(self, context: types.Context) -> None:
-        cells.for_each(
-            context, lambda cell: passes.sweep_cell(cell, self.stopping))
+        cells.for_each(context, self._sweep)
+
+    def _sweep(self, cell: types.Context) -> None:
+        passes.sweep_cell(cell, self.stopping)
+        self._last_mapped[cell.cell_uuid] = reconcile.mend_mappings(
+            cell, self._last_mapped.get(cell.cell_uuid, 0))
 
 
 class TrashEndpoint(base.Endpoint):
@@ -99,6 +108,27 @@ def _terminate_instance(
         nova_method(manager, context, instance, bdms)
 
 
+def _instance_update(
+    nova_method: base.NovaMethod,
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+    **values: ty.Any,
+) -> None:
+    if not reconcile.belongs_to_trash(context, instance.uuid):
+        nova_method(manager, context, instance, **values)
+
+
+def _set_instance_obj_error_state(
+    nova_method: base.NovaMethod,
+    manager: types.ComputeManager,
+    instance: types.Instance,
+    clean_task_state: bool = False,
+) -> None:
+    if not reconcile.belongs_to_trash(instance.obj_context, instance.uuid):
+        nova_method(manager, instance, clean_task_state)
+
+
 def _reclaim_queued_deletes(
     nova_method: base.NovaMethod,
     manager: types.ComputeManager,
@@ -113,6 +143,8 @@ METHOD_HOOKS: dict[str, base.NovaMethod] = {
     'soft_delete_instance': _soft_delete_instance,
     'restore_instance': _restore_instance,
     'terminate_instance': _terminate_instance,
+    '_instance_update': _instance_update,
+    '_set_instance_obj_error_state': _set_instance_obj_error_state,
     '_reclaim_queued_deletes': _reclaim_queued_deletes,
 }
 SYSTEM_METADATA_KEYS = list(entry.KEYS)

@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """Helpers for tests of the trash."""
 
+import contextlib
 from unittest import mock
+
+from nova import objects
+from nova.tests.functional.api import client
 
 from nova_lifecycle.tests.functional import base
 
@@ -59,6 +63,38 @@ class TrashTestCase(base.LifecycleTestCase):
     def break_driver(self, method, error=None):
         return mock.patch.object(
             self.DRIVER, method, side_effect=error or RuntimeError('broken'))
+
+    @contextlib.contextmanager
+    def just_before(self, owner, name, rival):
+        """Let a rival run to its end, between a read and the next write."""
+        real = getattr(owner, name)
+        rivals = [rival]
+
+        def rival_first(*args, **kwargs):
+            if rivals:
+                rivals.pop()()
+            return real(*args, **kwargs)
+
+        with mock.patch.object(owner, name, rival_first):
+            yield
+        self.assertEqual([], rivals)
+
+    @contextlib.contextmanager
+    def stock(self):
+        self.flags(enabled_plugins=[])
+        yield
+        self.flags(enabled_plugins=['lifecycle'])
+
+    def lock_as_admin(self, server):
+        """Nova takes any lock from the server's project for the owner's."""
+        admin = client.TestOpenStackClient(
+            'admin', self.api_fixture.base_url, project_id=base.OTHER_PROJECT,
+            roles=['reader', 'member', 'admin'])
+        self.act(server, 'lock', api=admin)
+
+    def mapping(self, server):
+        return objects.InstanceMapping.get_by_instance_uuid(
+            self.ctxt, server['id'])
 
     def assert_trashed(self, server):
         self.assertTrue(self.exists(server), 'The server was destroyed')

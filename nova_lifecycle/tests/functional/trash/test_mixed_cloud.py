@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Installing, upgrading and removing the plugin never shortens a promise."""
 
-import contextlib
 import datetime
 
 from nova_lifecycle import clock
@@ -10,12 +9,6 @@ from nova_lifecycle.tests.functional.trash import base as trash_base
 
 
 class MixedCloudTest(trash_base.TrashTestCase):
-
-    @contextlib.contextmanager
-    def stock(self):
-        self.flags(enabled_plugins=[])
-        yield
-        self.flags(enabled_plugins=['lifecycle'])
 
     def stock_reclaim(self):
         with self.stock():

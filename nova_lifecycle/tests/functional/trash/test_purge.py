@@ -112,6 +112,52 @@ class PurgeTest(trash_base.TrashTestCase):
             self.expire()
         self.assert_purged(server)
 
+    def test_a_purge_ends_and_names_the_volume_that_it_left(self):
+        for status in ('error_deleting', 'reserved'):
+            server = self.trash(self.boot_from_volume())
+            volume = {'id': VOLUME, 'status': 'backing-up'}
+            with mock.patch(
+                'nova.volume.cinder.API.get', mock.Mock(return_value=volume),
+            ), self.failing(
+                'nova.volume.cinder.API.delete',
+                exception.InvalidInput(reason='not now'),
+            ):
+                self.expire()
+                self.assert_trashed(server)
+                volume['status'] = status
+                self.run_workers()
+            self.assert_purged(server)
+            purged = self.events('lifecycle.trash.purged')[-1]
+            latest = self.call(
+                'GET', f'servers/{server["id"]}/os-instance-actions',
+                api=self.api)['instanceActions'][0]
+            for report in (str(purged['payload']), latest['message']):
+                self.assertIn(f'{VOLUME} ({status})', report)
+
+    def test_accelerators_are_released_with_the_services_token(self):
+        server = self.trash(self.boot())
+        instance = self.instance(server)
+        instance.flavor.extra_specs = {'accel:device_profile': 'fpga'}
+        instance.save()
+        auth, released = object(), []
+
+        def delete(client, uuid):
+            if client._context.user_auth_plugin is not auth:
+                raise exception.AcceleratorRequestOpFailed(op='x', msg='401')
+            released.append(uuid)
+
+        self.stub_out(
+            'nova.accelerator.cyborg._CyborgClient.delete_arqs_for_instance',
+            delete)
+        self.expire()
+        self.assertIn('Cyborg', self.entry(server)['purge_error'])
+        with mock.patch(
+            'nova.service_auth.get_service_auth_plugin', return_value=auth,
+        ):
+            self.run_workers()
+        self.assert_purged(server)
+        self.assertIn(server['id'], released)
+
     def test_a_volume_can_be_taken_from_a_trashed_server(self):
         server = self.boot()
         volume = nova_fixtures.CinderFixture.SWAP_OLD_VOL

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Of two operations on one server, one wins and the other is told so."""
 
-import contextlib
 from unittest import mock
 
 from nova.compute import rpcapi
@@ -17,21 +16,6 @@ class Crash(BaseException):
 
 
 class RacesTest(trash_base.TrashTestCase):
-
-    @contextlib.contextmanager
-    def just_before(self, owner, name, rival):
-        """Let a rival run to its end, between a read and the next write."""
-        real = getattr(owner, name)
-        rivals = [rival]
-
-        def rival_first(*args, **kwargs):
-            if rivals:
-                rivals.pop()()
-            return real(*args, **kwargs)
-
-        with mock.patch.object(owner, name, rival_first):
-            yield
-        self.assertEqual([], rivals)
 
     def before_the_write(self, rival):
         return self.just_before(rows, 'swap', rival)
@@ -65,7 +49,7 @@ class RacesTest(trash_base.TrashTestCase):
         self.advance(base.DAY + 2)
         with self.before_the_write(lambda: (
             self.put(held, held=True),
-            self.act(locked, 'lock', api=self.admin_api),
+            self.lock_as_admin(locked),
         )):
             self.run_workers()
         self.assert_trashed(held)

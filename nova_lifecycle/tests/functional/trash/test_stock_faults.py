@@ -72,7 +72,7 @@ class StockFaultsTest(trash_base.TrashTestCase):
 
     def test_a_locked_server_is_kept(self):
         server = self.trash(self.boot())
-        self.act(server, 'lock', api=self.admin_api)
+        self.lock_as_admin(server)
         self.expire()
         self.assert_trashed(server)
         self.act(server, 'unlock', api=self.admin_api)

@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Keep other writers from taking a server out of the trash, or mend it."""
+
+from nova.compute import vm_states
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import restoration
+from nova_lifecycle.adapters import rows
+from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters import trash_queries
+from nova_lifecycle.adapters import types
+from nova_lifecycle import exceptions
+from nova_lifecycle.trash import control
+from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import rules
+
+LOG = logging.getLogger(__name__)
+
+#: Servers of a cell whose mappings one pass compares.
+MAPPINGS_PER_PASS = 1000
+
+
+def belongs_to_trash(context: types.Context, uuid: str) -> bool:
+    """Return whether a failing task must leave the server's state alone."""
+    current = servers.load(context, uuid, ())
+    return (current is not None and entry.is_trashed_or_entering(current) and
+            current.task_state in (None, *rules.OWN_TASKS))
+
+
+def mend_row(context: types.Context, seen: rows.Seen) -> None:
+    """Mend a server that is outside the trash, but still has a deadline."""
+    instance = servers.load(context, seen.uuid)
+    if instance is None or rows.Seen.of(instance) != seen:
+        return
+    record = control.read(instance)
+    if (record.deadline.ours and
+            entry.INTERRUPTED in instance.system_metadata and
+            deletion.is_untouched_since_delete(context, instance.uuid)):
+        _put_back(context, instance, record)
+    else:
+        _let_go(context, instance, record)
+
+
+def _put_back(
+    context: types.Context, instance: types.Instance, record: entry.Entry,
+) -> None:
+    LOG.warning('A task that the delete interrupted left the server %s; it '
+                'goes back to the trash', instance.vm_state, instance=instance)
+    record = control.with_grace(record)
+    previous = rules.state_after_late_task(
+        record.previous_state, instance.vm_state)
+    # Its host powers it off, as it does any trashed guest that runs.
+    servers.swap(
+        context, instance, {**record.keys, entry.PREVIOUS_STATE: previous},
+        vm_state=vm_states.SOFT_DELETED, deleted_at=record.deleted_at_column)
+
+
+def _let_go(
+    context: types.Context, instance: types.Instance, record: entry.Entry,
+) -> None:
+    """Somebody may be using it, so it stays out."""
+    values = {}
+    if record.hostname:
+        try:
+            restoration.check_hostname(context, instance, record.hostname)
+            values['hostname'] = record.hostname
+        except exceptions.Conflict:
+            LOG.warning('Its hostname has been taken', instance=instance)
+    servers.swap(context, instance, entry.NO_KEYS, deleted_at=None,
+                 terminated_at=None, **values)
+    _write_mapping(context, rows.Seen.of(instance), deleted=False)
+
+
+def mend_mappings(context: types.Context, after_id: int) -> int:
+    """Make ``queued_for_delete`` agree with the next servers of a cell.
+
+    :returns: the ``after_id`` of the next pass.
+    """
+    page = trash_queries.idle_after(context, after_id, MAPPINGS_PER_PASS)
+    deleted = deletion.mappings_deleted(
+        context, [seen.uuid for _id, seen in page])
+    for _id, seen in page:
+        trashed = seen.vm_state == vm_states.SOFT_DELETED
+        if deleted.get(seen.uuid, trashed) != trashed:
+            _write_mapping(context, seen, trashed)
+    return page[-1][0] if len(page) == MAPPINGS_PER_PASS else 0
+
+
+def _write_mapping(
+    context: types.Context, seen: rows.Seen, deleted: bool,
+) -> None:
+    deletion.mark_mapping(context, seen.uuid, deleted)
+    # No transaction spans both databases: give way to a delete or a restore.
+    current = servers.load(context, seen.uuid, ())
+    if current is None or rows.Seen.of(current) != seen:
+        deletion.mark_mapping(
+            context, seen.uuid, current is None or rules.counts_as_deleted(
+                current.vm_state, current.task_state))

@@ -1,0 +1,324 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What can happen in a step. To add to it, write a function like these."""
+
+from collections import abc
+import dataclasses
+import datetime
+import threading
+import uuid
+
+from nova import context as nova_context
+
+from nova_lifecycle.tests.functional import base
+from nova_lifecycle.tests.functional.orphans import base as orphans
+from nova_lifecycle.tests.simulation import faults
+from nova_lifecycle.tests.simulation import model
+
+MAX_SERVERS = 5
+RETENTION = datetime.timedelta(seconds=base.DAY)
+ON_HOST = ('active', 'stopped', 'paused', 'suspended')
+
+
+@dataclasses.dataclass(frozen=True)
+class Operation:
+    name: str
+    run: abc.Callable
+    weight: float
+    #: The vm_states that it suits; None if it takes no server.
+    states: abc.Collection | None = None
+    #: The plugin has no part in the request.
+    novas_own: bool = False
+    #: A fault in it makes stock Nova leave something behind.
+    leaks_in_stock: bool = False
+
+
+ALL = {}
+
+
+def operation(weight, states=None, **traits):
+    def register(run):
+        ALL[run.__name__] = Operation(
+            run.__name__, run, weight, states, **traits)
+        return run
+    return register
+
+
+def action(name, weight, states, body=None, admin=False, **traits):
+    """Add an action that changes nothing of what was promised."""
+    ALL[name] = Operation(
+        name, lambda cloud, server: cloud.action(
+            server, name, body, admin=admin), weight, states, **traits)
+
+
+def choose(cloud):
+    """Mostly pick a server that the operation suits, and sometimes any."""
+    while True:
+        (chosen,) = cloud.random.choices(
+            list(ALL.values()), [each.weight for each in ALL.values()])
+        if len(cloud.living) < 3:
+            return ALL['boot'], None
+        if chosen.states is None:
+            return chosen, None
+        suited = [server for server in cloud.living
+                  if server.row.vm_state in chosen.states]
+        if cloud.random.random() < 0.1:
+            return chosen, cloud.random.choice(cloud.living)
+        if suited:
+            return chosen, cloud.random.choice(suited)
+
+
+# Nova's own calls
+
+action('os-start', 8, ('stopped', 'shelved_offloaded'))
+action('os-stop', 2, ('active',))
+action('suspend', 2, ('active',))
+action('resume', 6, ('suspended',))
+action('reboot', 3, ('active', 'error', 'stopped'), {'type': 'HARD'})
+action('pause', 1, ('active',), novas_own=True)
+action('unpause', 4, ('paused',), novas_own=True)
+action('rescue', 1, ('active',), novas_own=True)
+action('unrescue', 4, ('rescued',), novas_own=True)
+action('lock', 1, (*ON_HOST, 'soft-delete'))
+action('unlock', 4, (*ON_HOST, 'soft-delete'), admin=True)
+STOCK = {'novas_own': True, 'leaks_in_stock': True}
+action('shelve', 2, ON_HOST, **STOCK)
+action('shelveOffload', 6, ('shelved',), **STOCK)
+action('unshelve', 6, ('shelved', 'shelved_offloaded'), **STOCK)
+action('migrate', 1, ('active', 'stopped'), admin=True, **STOCK)
+action('confirmResize', 4, ('resized',), **STOCK)
+action('revertResize', 4, ('resized',), **STOCK)
+
+
+@operation(3, **STOCK)
+def boot(cloud):
+    if len(cloud.living) >= MAX_SERVERS:
+        return
+    name = f's{len(cloud.servers) + 1}'
+    volume = str(uuid.uuid4()) if cloud.random.random() < 0.3 else None
+    has_port = cloud.random.random() < 0.5
+    body = {'name': name, 'imageRef': base.IMAGE, 'flavorRef': cloud.flavor,
+            'networks': [{'uuid': cloud.neutron.network_1['id']}]
+            if has_port else 'none'}
+    if volume:
+        cloud.cinder.volumes[volume] = {
+            'id': volume, 'size': 1, 'bootable': True, 'multiattach': False,
+            'status': 'available', 'availability_zone': 'nova',
+            'volume_image_metadata': {'image_id': base.IMAGE}}
+        body.update(imageRef='', block_device_mapping_v2=[{
+            'source_type': 'volume', 'destination_type': 'volume',
+            'uuid': volume, 'boot_index': 0, 'delete_on_termination': True}])
+    # Nothing is promised of a server until it has been built.
+    with cloud.faults.suspended():
+        cloud.ask('POST', 'servers', {'server': body})
+        server = model.Server(
+            cloud.reply.json()['server']['id'], name, volume, has_port)
+        cloud.servers.append(server)
+        cloud.faults.flush()
+    cloud.note(name, server.id, 'volume' * bool(volume), 'port' * has_port)
+    model.require(cloud.guests(server), f'{name} was not built')
+
+
+@operation(2, ('active', 'stopped'), **STOCK)
+def resize(cloud, server):
+    cloud.action(
+        server, 'resize', {'flavorRef': cloud.random.choice(cloud.flavors)})
+
+
+@operation(1, ('active', 'stopped', 'error'), **STOCK)
+def rebuild(cloud, server):
+    if cloud.action(server, 'rebuild', {'imageRef': base.IMAGE}) is not False:
+        server.data = None
+
+
+@operation(1, ON_HOST, novas_own=True)
+def snapshot(cloud, server):
+    if not server.root_volume:
+        cloud.action(server, 'createImage', {'name': 'mine'})
+
+
+@operation(4, (*ON_HOST, 'error', 'shelved', 'shelved_offloaded', 'resized',
+               'soft-delete'))
+def reset_state(cloud, server):
+    stuck = [each for each in cloud.living if each.row.task_state]
+    if stuck and cloud.random.random() < 0.7:
+        server = cloud.random.choice(stuck)
+    cloud.action(server, 'os-resetState', admin=True, body={
+        'state': cloud.random.choice(('active', 'error'))})
+
+
+@operation(1, **STOCK)
+def evacuate_one(cloud):
+    stranded = [each for each in cloud.living if each.row.host in cloud.fenced]
+    if stranded and cloud.SHARED_STORAGE:
+        cloud.faults.cause.server = server = cloud.random.choice(stranded)
+        cloud.action(server, 'evacuate', {}, admin=True)
+
+
+# The trash
+
+@operation(7, (*ON_HOST, 'error', 'shelved', 'shelved_offloaded', 'resized',
+               'rescued'))
+def delete(cloud, server):
+    was_in_trash = server.in_trash
+    accepted = cloud.ask('DELETE', server.path)
+    cloud.look()
+    if not was_in_trash and (accepted or server.in_trash):
+        server.purge_at = cloud.faults.now + RETENTION
+        server.restoring = False
+
+
+@operation(8, ('soft-delete',))
+def restore(cloud, server):
+    if cloud.action(server, 'restore') is not False:
+        server.restoring = True
+
+
+@operation(1, ('soft-delete',))
+def force_delete(cloud, server):
+    if not server.in_trash:
+        cloud.faults.cause.operation = dataclasses.replace(
+            cloud.faults.cause.operation, **STOCK)
+    if cloud.action(server, 'forceDelete') is not False:
+        server.doomed = True
+
+
+@operation(2, ('soft-delete',))
+def hold(cloud, server):
+    held = cloud.random.random() < 0.5
+    done = cloud.ask('PUT', f'os-lifecycle/trash/{server.id}',
+                     {'server': {'held': held}}, admin=True)
+    if done is not False:
+        server.held = bool(held and done)
+
+
+# Stop
+
+@operation(7, ON_HOST)
+def offload(cloud, server):
+    cloud.action(
+        server, 'os-stop', headers=base.VERSION_HEADER, body={
+            'lifecycle:mode': 'offload', 'lifecycle:accept_loss': True})
+
+
+# Evacuation
+
+@operation(8)
+def fence_and_evacuate(cloud):
+    if not cloud.faults.dead:
+        return
+    host = cloud.random.choice(sorted(cloud.faults.dead))
+    if host not in cloud.fenced:
+        cloud.force_down(host)
+        cloud.fenced.add(host)
+    accept = cloud.random.random() < 0.5
+    if cloud.ask('POST', 'os-lifecycle/evacuations', admin=True, body={
+        'evacuation': {'host': host, 'accept_disk_loss': accept},
+    }) is not False and accept and not cloud.SHARED_STORAGE:
+        for server in cloud.living:
+            if server.row.host == host and not server.root_volume:
+                server.data = None
+    workers(cloud)
+
+
+@operation(0.5)
+def cancel_job(cloud):
+    for job in cloud.call('GET', 'os-lifecycle/evacuations?limit=1')[
+            'evacuations']:
+        cloud.ask('DELETE', f'os-lifecycle/evacuations/{job["id"]}',
+                  admin=True)
+
+
+# Deleted owners
+
+@operation(1)
+def delete_or_recreate_owner(cloud):
+    if cloud.keystone.has('user', orphans.ALICE):
+        cloud.keystone.delete('user', orphans.ALICE)
+    else:
+        cloud.keystone.add('user', orphans.ALICE)
+    cloud.ask('POST', orphans.SCANS, {}, admin=True)
+    workers(cloud)
+
+
+@operation(3, (*ON_HOST, 'shelved_offloaded'))
+def handle_orphan(cloud, server):
+    if cloud.keystone.has('user', orphans.ALICE):
+        return
+    for order in cloud.random.choice((
+        ['quarantine'], ['quarantine', 'approve'], ['release'],
+    )):
+        done = cloud.ask('POST', f'{orphans.ORPHANS}/{server.id}/action',
+                         {order: None}, admin=True)
+        server.approved |= order == 'approve' and done is not False
+
+
+# Time, services and hosts
+
+@operation(12)
+def workers(cloud):
+    with cloud.faults.because_of(None):
+        for host, service in cloud.services().items():
+            def work(service=service):
+                cloud.run_workers_of(service)
+
+            if not cloud.faults.enabled or cloud.random.random() > 0.1:
+                work()
+            elif cloud.faults.crashes(work):
+                cloud.after_crash(host)
+
+
+@operation(1.5)
+def novas_periodic_tasks(cloud):
+    context = nova_context.get_admin_context()
+    for host in sorted(set(cloud.HOSTS) - cloud.faults.dead):
+        manager = cloud.computes[host].manager
+        # It holds this lock while it hands work to what is now its own thread.
+        manager._syncs_in_progress_lock = threading.RLock()
+        for name in (
+            '_sync_power_states', '_poll_shelved_instances',
+            '_cleanup_running_deleted_instances', '_reclaim_queued_deletes',
+            'update_available_resource',
+        ):
+            try:
+                getattr(manager, name)(context)
+            except Exception as error:
+                cloud.note(name, 'failed on', host, repr(error))
+
+
+@operation(4)
+def jump_the_clock(cloud):
+    (seconds,) = cloud.random.choices((400, 4000, base.DAY), (3, 2, 1))
+    cloud.note(seconds, 's')
+    cloud.advance(seconds)
+
+
+@operation(3)
+def deliver_late_casts(cloud):
+    cloud.faults.release(lambda message: cloud.random.random() < 0.5)
+
+
+@operation(2.5)
+def kill_host(cloud):
+    if cloud.may_lose_a_host():
+        cloud.cut_power(cloud.random.choice(
+            sorted(set(cloud.HOSTS) - cloud.faults.dead)))
+
+
+@operation(4)
+def bring_host_back(cloud):
+    if cloud.faults.dead:
+        cloud.bring_back(cloud.random.choice(sorted(cloud.faults.dead)))
+
+
+@operation(1)
+def restart_service(cloud):
+    cloud.restart(cloud.random.choice(list(cloud.services())))
+
+
+@operation(8)
+def outage(cloud):
+    """Begin one, or end the one that there is."""
+    begin = not cloud.faults.failing and cloud.random.random() < 0.5
+    cloud.faults.failing = {cloud.random.choice(
+        faults.SERVICES * 2 + faults.HYPERVISOR)} if begin else set()
+    cloud.note('failing:', *cloud.faults.failing)

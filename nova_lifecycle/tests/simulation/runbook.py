@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What an operator does once the faults have stopped. It uses only the API."""
+
+from nova_lifecycle.tests.functional import base
+from nova_lifecycle.tests.functional.orphans import base as orphans
+from nova_lifecycle.tests.simulation import invariants
+from nova_lifecycle.tests.simulation import model
+from nova_lifecycle.tests.simulation import operations
+
+ALL = operations.ALL
+
+_WAY_BACK = {
+    'stopped': 'os-start', 'paused': 'unpause', 'suspended': 'resume',
+    'rescued': 'unrescue', 'resized': 'confirmResize', 'shelved': 'unshelve',
+    'shelved_offloaded': 'unshelve', 'soft-delete': 'restore'}
+# Only a worker may end these: the plugin begins them.
+_OUR_TASKS = ('soft-deleting', 'restoring', 'powering-on', 'powering-off')
+
+
+def _wait(cloud, passes=2):
+    for _pass in range(passes):
+        cloud.advance(400)
+        cloud.perform(ALL['workers'])
+
+
+def _check(cloud):
+    for invariant in invariants.AT_REST:
+        invariant(cloud)
+
+
+def recover(cloud):
+    cloud.note('The faults stop.', indent='')
+    with cloud.faults.suspended():
+        cloud.keystone.add('user', orphans.ALICE)
+        cloud.call('POST', orphans.SCANS, {})
+        for host in sorted(cloud.faults.dead):
+            cloud.bring_back(host)
+        cloud.faults.release()
+        _wait(cloud, passes=3)
+        for _attempt in range(5):
+            steps = [(step, server) for server in cloud.living
+                     for step in _next_steps(cloud, server)]
+            for step, server in steps:
+                cloud.note(f'runbook: {step.name}', server, indent='')
+                if server.row:
+                    cloud.perform(step, server)
+            _wait(cloud, passes=1)
+            if not steps:
+                break
+        _check(cloud)
+    cloud.faults.failing = set()
+
+
+def _next_steps(cloud, server):
+    row = server.row
+    model.require(row.task_state not in _OUR_TASKS,
+                  f'{server} is still {row.task_state}')
+    if row.locked:
+        yield ALL['unlock']
+    if server.doomed or (server.in_trash and row.terminated_at):
+        if row.task_state and not server.in_trash:
+            yield _RESET
+        yield _PURGE
+    elif row.task_state:
+        yield _RESET
+    elif row.vm_state in _WAY_BACK:
+        yield ALL[_WAY_BACK[row.vm_state]]
+    elif not row.host:
+        yield ALL['os-start']
+    elif row.vm_state != 'active' or cloud.guests(server) != [row.host]:
+        yield ALL['reboot']
+        if server.data is None and not server.root_volume:
+            # Its owner gave the disk up, and the new one was never made.
+            yield ALL['rebuild']
+
+
+def _purge(cloud, server):
+    if server.held:
+        cloud.ask('PUT', f'os-lifecycle/trash/{server.id}',
+                  {'server': {'held': False}}, admin=True)
+    operations.force_delete(cloud, server)
+
+
+_PURGE = operations.Operation('purge', _purge, 0)
+_RESET = operations.Operation('reset', lambda cloud, server: cloud.action(
+    server, 'os-resetState', {'state': 'error'}, admin=True), 0)
+
+
+def purge_everything(cloud):
+    cloud.note('Every server is deleted, and expires.', indent='')
+    with cloud.faults.suspended():
+        for server in cloud.living:
+            cloud.perform(ALL['delete'], server)
+        cloud.advance(base.DAY)
+        _wait(cloud)
+        model.require(not cloud.living, f'{cloud.living} were never purged')
+        _check(cloud)
+    cloud.counts['servers'] = len(cloud.servers)
+    cloud.counts['servers that Nova may have leaked for'] = sum(
+        server.nova_may_leak for server in cloud.servers)

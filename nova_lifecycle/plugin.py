@@ -27,6 +27,7 @@ from nova_lifecycle.late_requests import guard
 from nova_lifecycle import policies
 from nova_lifecycle.workers import base as workers
 from nova_lifecycle.workers import evacuation as evacuation_workers
+from nova_lifecycle.workers import late_requests as late_requests_workers
 from nova_lifecycle.workers import orphans as orphans_workers
 from nova_lifecycle.workers import power as power_workers
 from nova_lifecycle.workers import servers as servers_workers
@@ -42,7 +43,8 @@ SERVER_HOOKS = [
     trash_hooks.LAST_HOOKS]
 
 _WORKER_MODULES = (
-    trash_workers, evacuation_workers, power_workers, orphans_workers)
+    trash_workers, evacuation_workers, power_workers, orphans_workers,
+    late_requests_workers)
 WORKERS = [worker for module in _WORKER_MODULES for worker in module.WORKERS]
 ENDPOINTS = [
     servers_workers.ServersEndpoint,

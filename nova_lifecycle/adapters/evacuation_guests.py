@@ -6,7 +6,6 @@ import copy
 import os
 import typing as ty
 
-from nova.compute import task_states
 from nova import exception
 from nova.network import model as network_model
 from nova import objects
@@ -189,19 +188,6 @@ def evacuations(
     """List the evacuations from a host and to it."""
     return list(objects.MigrationList.get_by_filters(context, {
         'host': host, 'migration_type': 'evacuation', 'status': statuses}))
-
-
-def was_evacuated(
-    context: types.Context, host: str, instance: types.Instance,
-) -> bool:
-    """Whether the server has left a host that way, or is leaving it."""
-    found = objects.MigrationList.get_by_filters(context, {
-        'instance_uuid': instance.uuid, 'source_compute': host,
-        'migration_type': 'evacuation'})
-    now = servers.load(context, instance.uuid, ()) if found else None
-    return now is not None and (now.host != host or (
-        now.task_state in task_states.rebuild_states and
-        any(each.status in ('accepted', 'pre-migrating') for each in found)))
 
 
 def is_latest_here(

@@ -70,7 +70,7 @@ def acting_context(
     """
     context = contexts.renewed(context)
     context.user_id = user_id
-    auth = service_auth.get_service_auth_plugin(contexts.AUTH_GROUP)
+    auth = contexts.auth_plugin()
     if auth is not None:
         access = auth.get_access(
             service_auth.get_service_auth_session(contexts.AUTH_GROUP))

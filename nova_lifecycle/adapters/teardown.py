@@ -17,6 +17,7 @@ from nova.network import neutron
 from nova import objects
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters import cinder
 from nova_lifecycle.adapters import contexts
 from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import snapshots
@@ -145,6 +146,7 @@ def destroy(
     if accelerated:
         with _waiting_for(_CYBORG):
             cyborg.get_client(context).delete_arqs_for_instance(instance.uuid)
+    cinder.mend_attachments(instance, volumes)
     with _waiting_for(_CINDER):
         left = [kept for volume in volumes
                 if (kept := _release_volume(context, instance, volume))]

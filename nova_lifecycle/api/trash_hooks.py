@@ -5,6 +5,7 @@ from collections import abc
 import typing as ty
 
 from nova_lifecycle.adapters import deletion
+from nova_lifecycle.adapters import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle.api import routing
 from nova_lifecycle import exceptions
@@ -75,6 +76,19 @@ def reset_state(request: routing.ServerRequest) -> bool:
     return False
 
 
+def lock(request: routing.ServerRequest) -> bool:
+    """Nova takes any lock from within the server's project for its owner's."""
+    context, instance = request.context, request.instance
+    if not (context.is_admin and entry.is_trashed_or_entering(instance)):
+        return False
+    options = (request.body or {})['lock']
+    servers.compute_api().lock(
+        context, instance,
+        options.get('locked_reason') if isinstance(options, dict) else None)
+    servers.swap(context, instance, locked_by='admin')
+    return True
+
+
 def change_volumes(request: routing.ServerRequest) -> bool:
     # Nova would send the work to the server's host.
     if entry.is_trashed(request.instance) and not request.instance.host:
@@ -90,6 +104,7 @@ SERVER_HOOKS: dict[str, routing.ServerHook] = {
     'restore': restore,
     'force_delete': force_delete,
     'reset_state': reset_state,
+    'lock': lock,
     'attach_volume': change_volumes,
     'detach_volume': change_volumes,
 }

@@ -35,7 +35,9 @@ delete the snapshots that are no longer needed.
         help="""
 Seconds that a stop, offload or start may wait for a service to take it up.
 Then it is undone, and the reason is put in the server's action log. It does
-not limit a shutdown, an upload or a download that has begun.
+not limit a shutdown, an upload or a download that has begun. It also bounds
+the wait for Glance to make a snapshot active, and is how long a resize that
+an os-resetState left behind keeps its room on two hosts.
 """),
     cfg.IntOpt(
         'idle_offload_after',

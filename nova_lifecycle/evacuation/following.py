@@ -10,6 +10,7 @@ from nova.compute import task_states
 from nova.compute import vm_states
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters import cinder
 from nova_lifecycle.adapters import evacuation_hosts
 from nova_lifecycle.adapters import evacuation_moves as moves
 from nova_lifecycle.adapters import evacuation_scheduler as scheduler
@@ -207,6 +208,7 @@ def undo(journal: journals.Journal, move: records.Move) -> None:
         return
     instance = server.instance
     scheduler.release_all_but(context, instance.uuid, instance.host)
+    cinder.mend_attachments(instance)
     if instance.task_state not in (None, *task_states.rebuild_states):
         # Its owner has asked for something since, and that stands.
         task_state = instance.task_state

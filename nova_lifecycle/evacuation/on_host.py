@@ -4,7 +4,6 @@
 from collections import abc
 import contextlib
 import dataclasses
-import datetime
 import threading
 import typing as ty
 
@@ -12,7 +11,6 @@ from nova.compute import task_states
 from nova.compute import vm_states
 from nova import exception
 from oslo_log import log as logging
-from oslo_utils import timeutils
 
 from nova_lifecycle.adapters import deletion
 from nova_lifecycle.adapters import evacuation_guests as guests
@@ -26,10 +24,6 @@ from nova_lifecycle.trash import rules as trash_rules
 
 LOG = logging.getLogger(__name__)
 
-#: A request this young, made since the service started, has not been queued
-#: through an outage, and costs no look at the database.
-FRESH_FOR = datetime.timedelta(seconds=20)
-
 
 @dataclasses.dataclass(frozen=True)
 class _Arrival:
@@ -40,7 +34,6 @@ class _Arrival:
 
 
 _this_thread = threading.local()
-_started_at: dict[str, datetime.datetime] = {}
 # The managers' ids and migration ids of the evacuations being received.
 _receiving: list[tuple[int, int]] = []
 
@@ -118,23 +111,6 @@ def _rebuild(
         _this_thread.arrival = None
 
 
-def has_left(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-) -> bool:
-    """Spot a cast that has waited in this host's queue while it was dead."""
-    now = timeutils.utcnow()
-    if context.timestamp >= max(
-            _started_at.get(manager.host, now), now - FRESH_FOR):
-        return False
-    left = guests.was_evacuated(context.elevated(), manager.host, instance)
-    if left:
-        LOG.warning('Dropped a request for a server that has been evacuated',
-                    instance=instance)
-    return left
-
-
 def _arrival() -> _Arrival | None:
     return getattr(_this_thread, 'arrival', None)
 
@@ -195,7 +171,6 @@ class Leftovers:
 
     def after_restart(self, context: types.Context) -> None:
         host = self._manager.host
-        _started_at[host] = timeutils.utcnow()
         for migration in guests.evacuations(context, host, [
             moves.ACCEPTED, moves.BEGUN, moves.DONE, moves.REVOKED,
         ]):

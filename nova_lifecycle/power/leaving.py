@@ -14,6 +14,7 @@ from nova.compute import vm_states
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import action_log
+from nova_lifecycle.adapters import cinder
 from nova_lifecycle.adapters import power_queries
 from nova_lifecycle.adapters import rows
 from nova_lifecycle.adapters import servers
@@ -67,6 +68,7 @@ def finish(
     mark: marks.Mark,
 ) -> None:
     """Free the host of a server whose disk is in a snapshot or a volume."""
+    cinder.mend_attachments(instance)
     _attempt(manager, context, instance, mark,
              lambda: _tear_down(manager, context, instance))
 

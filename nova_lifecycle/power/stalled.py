@@ -35,13 +35,6 @@ def start(
 ) -> None:
     """Wrap a cast to start a server, for which Nova takes no lock."""
     with shelving_host.offload_lock(instance.uuid):
-        if passes.is_overdue(context.timestamp):
-            current = servers.load(context, instance.uuid, ())
-            if current is None or (current.host, current.task_state) != (
-                    manager.host, task_states.POWERING_ON):
-                LOG.info('Dropping a start that came too late',
-                         instance=instance)
-                return
         if not stranding.finish_offload(manager, context, instance):
             nova_method()
 

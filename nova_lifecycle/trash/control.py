@@ -89,8 +89,9 @@ def update(
             f'forceDelete action; to keep it without end, set held.')
     record = idle_entry(instance, 'changed')
     # With no deadline at all, Nova's own task would purge it at once.
-    fresh = clock.after(max(conf.CONF.reclaim_instance_interval,
-                            conf.CONF.lifecycle.trash_restore_grace))
+    fresh = clock.after(max(
+        min(conf.CONF.reclaim_instance_interval, entry.MAX_INTERVAL),
+        conf.CONF.lifecycle.trash_restore_grace))
     record = record.with_deadline(
         purge_at or record.deadline.purge_at or fresh,
         record.deadline.held if held is None else held)

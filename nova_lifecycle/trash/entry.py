@@ -33,6 +33,8 @@ HELD = datetime.datetime(9000, 1, 1)
 
 #: Ten years: the longest retention, and the furthest purge time.
 MAX_RETENTION = 3650 * 86400
+#: A reclaim_instance_interval beyond this would overflow a date.
+MAX_INTERVAL = 100 * MAX_RETENTION
 
 DELETED_AT = 'lifecycle_trash_deleted_at'
 DELETED_BY = 'lifecycle_trash_deleted_by'
@@ -79,8 +81,8 @@ class Deadline:
             return cls(purge_at, held=False, ours=True)
         if reclaim_interval <= 0:
             return cls(None, held=False, ours=False)
-        return cls(deleted_at + datetime.timedelta(seconds=reclaim_interval),
-                   held=False, ours=False)
+        kept_for = datetime.timedelta(0, min(reclaim_interval, MAX_INTERVAL))
+        return cls(deleted_at + kept_for, held=False, ours=False)
 
     def falls_by(self, moment: datetime.datetime) -> bool:
         return (not self.held and self.purge_at is not None and

@@ -162,18 +162,6 @@ class ComputeEndpoint(base.Endpoint):
         return on_host.is_receiving(self._service.manager, migration_id)
 
 
-def _unless_it_has_left(
-    nova_method: base.NovaMethod,
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    *args: ty.Any,
-    **kwargs: ty.Any,
-) -> None:
-    if not on_host.has_left(manager, context, instance):
-        nova_method(manager, context, instance, *args, **kwargs)
-
-
 def _rebuild_instance(
     nova_method: base.NovaMethod,
     manager: types.ComputeManager,
@@ -183,8 +171,7 @@ def _rebuild_instance(
     **kwargs: ty.Any,
 ) -> None:
     if not kwargs.get('recreate'):
-        _unless_it_has_left(
-            nova_method, manager, context, instance, *args, **kwargs)
+        nova_method(manager, context, instance, *args, **kwargs)
         return
     on_host.receive(manager, context, instance, nova_method, kwargs)
 
@@ -229,8 +216,6 @@ WORKERS: list[type[base.Worker]] = [Outages, Jobs, Leftovers]
 ENDPOINTS: list[type[base.Endpoint]] = [ConductorEndpoint, ComputeEndpoint]
 METHOD_HOOKS: dict[str, base.NovaMethod] = {
     'rebuild_instance': _rebuild_instance,
-    'start_instance': _unless_it_has_left,
-    'resize_instance': _unless_it_has_left,
     '_update_instance_after_spawn': _update_instance_after_spawn,
     '_set_instance_obj_error_state': _set_instance_obj_error_state,
     '_destroy_evacuated_instances': _destroy_evacuated_instances,

@@ -4,8 +4,8 @@ upgrade:
     Only an administrator's lock keeps a server in the trash past its deadline.
     A server that an owner's lock is keeping gets one more retention, a warning
     in the conductor's log, and a ``lifecycle.trash.purge_pending``
-    notification. Nova takes any lock from within the server's project for the
-    owner's: hold the servers that must stay.
+    notification. Nova recorded an administrator's lock from within the
+    server's project as the owner's: lock such a server again, or hold it.
   - |
     ``os-resetState`` answers 409 for a trashed server. Servers that it, or a
     failed task, took out of the trash earlier stay out, lose their deadline,

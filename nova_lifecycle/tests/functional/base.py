@@ -80,6 +80,9 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
         self.useFixture(fixtures.MockPatch(
             'nova.volume.cinder.API.delete',
             side_effect=lambda context, id: self.deleted_volumes.append(id)))
+        cinder = self.useFixture(
+            fixtures.MockPatch('nova.volume.cinder.cinderclient')).mock
+        cinder.return_value.attachments.list = self._list_attachments
         if self.PLUGIN:
             self.lifecycle = self.useFixture(testing.LifecycleFixture())
         else:
@@ -92,6 +95,12 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
         self.other_api.microversion = self.microversion
         self.flavor = self._create_flavor(
             vcpu=1, memory_mb=512, disk=1, ephemeral=0)
+
+    def _list_attachments(self, search_opts):
+        attachments = self.cinder.volume_to_attachment[
+            search_opts['volume_id']]
+        return [mock.Mock(id=each['id']) for each in attachments.values()
+                if each['instance_uuid'] == search_opts['instance_id']]
 
     def _setup_compute_service(self):
         cells = self.HOSTS if isinstance(self.HOSTS, dict) else {}

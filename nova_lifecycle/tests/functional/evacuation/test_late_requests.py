@@ -5,8 +5,6 @@ import contextlib
 
 from nova_lifecycle.tests.functional.evacuation import base
 
-HOST = base.HOST
-
 
 class LateRequestTest(base.EvacuationTestCase):
 
@@ -78,10 +76,12 @@ class LateRequestTest(base.EvacuationTestCase):
 
         revert.deliver()
 
-        shown = self.do(server, 'reboot', 'ACTIVE', {'type': 'HARD'})
-        self.assertEqual(
-            ('host3', ['host3']), (shown[HOST], self.running_on(server)))
-        self.assert_disk_whole(server)
+        self.do(server, 'reboot', 'ACTIVE', {'type': 'HARD'})
+        self.assertEqual('host3', self.assert_moved(server))
+        self.advance(301)
+        self.run_workers()
+        self.assertEqual({}, self._get_allocations_by_provider_uuid(
+            self._get_provider_uuid_by_host('host2')))
 
     def test_a_cast_that_comes_again_does_nothing(self):
         with self.queued('build_and_run_instance') as held:

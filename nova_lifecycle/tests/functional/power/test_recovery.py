@@ -20,6 +20,29 @@ from nova_lifecycle.tests.functional.power import base
 MANAGER = manager.ComputeManager
 
 
+class AttachmentTest(base.PowerTestCase):
+
+    def test_a_crash_while_the_host_lets_go_of_a_volume_leaks_nothing(self):
+        server = self.boot_from_volume()
+        for name in ('attachment_create', 'attachment_delete'):
+            real = getattr(self.cinder, f'fake_{name}')
+            died = []
+
+            def die(*args, real=real, died=died):
+                died.append(real(*args))
+                raise base.Killed()
+
+            with self.failing(f'nova.volume.cinder.API.{name}', die):
+                self.stop(server)
+                self.until(lambda died=died: died)
+            self.until(lambda: self.run_workers() or (
+                not self.instance(server).host))
+            self.start(server)
+            (disk,) = self.instance(server).get_bdms()
+            self.assertEqual([disk.attachment_id], list(
+                self.cinder.attachment_ids_for_instance(server['id'])))
+
+
 class OffloadRecoveryTest(base.PowerTestCase):
 
     def test_glance_or_the_bus_refuses_at_once(self):

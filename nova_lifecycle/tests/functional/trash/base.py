@@ -5,7 +5,6 @@ import contextlib
 from unittest import mock
 
 from nova import objects
-from nova.tests.functional.api import client
 
 from nova_lifecycle.tests.functional import base
 
@@ -86,11 +85,7 @@ class TrashTestCase(base.LifecycleTestCase):
         self.flags(enabled_plugins=['lifecycle'])
 
     def lock_as_admin(self, server):
-        """Nova takes any lock from the server's project for the owner's."""
-        admin = client.TestOpenStackClient(
-            'admin', self.api_fixture.base_url, project_id=base.OTHER_PROJECT,
-            roles=['reader', 'member', 'admin'])
-        self.act(server, 'lock', api=admin)
+        self.act(server, 'lock', api=self.admin_api)
 
     def mapping(self, server):
         return objects.InstanceMapping.get_by_instance_uuid(

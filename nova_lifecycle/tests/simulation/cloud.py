@@ -56,6 +56,8 @@ class Cloud(orphans.OrphanTestCase):
         else:
             logging.disable()
         self.flags(shelved_offload_time=-(self.seed % 2))
+        # As outside tests; forceDelete sends one that is not on Nova's list.
+        self.stub_out('nova.rpc.LegacyValidatingNotifier.fatal', False)
         self.useFixture(stop.StrictGlance(self.glance))
         self.neutron.default_port = {
             **self.neutron.default_port, 'tenant_id': orphans.PROJECT}

@@ -126,7 +126,9 @@ def resize(cloud, server):
 
 @operation(1, ('active', 'stopped', 'error'), **STOCK)
 def rebuild(cloud, server):
-    if cloud.action(server, 'rebuild', {'imageRef': base.IMAGE}) is not False:
+    # Nova's stand-in for Cinder cannot reimage a volume.
+    if not server.root_volume and cloud.action(
+            server, 'rebuild', {'imageRef': base.IMAGE}) is not False:
         server.data = None
 
 

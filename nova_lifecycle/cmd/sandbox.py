@@ -8,7 +8,7 @@ import sys
 import time
 import typing as ty
 
-from nova_lifecycle.sandbox import errors
+from nova_lifecycle_sandbox import errors
 
 
 def add_parser(subparsers: ty.Any) -> None:
@@ -80,7 +80,7 @@ def _run(args: argparse.Namespace) -> int:
             raise errors.SandboxError('The sandbox runs on Linux only.')
         if not args.directory:
             raise errors.SandboxError('DIR must not be empty.')
-        control = importlib.import_module('nova_lifecycle.sandbox.control')
+        control = importlib.import_module('nova_lifecycle_sandbox.control')
         control.stop_cleanly_on_signals()
         args.sandbox_action(control.Sandbox(args.directory), args)
     except ModuleNotFoundError as exc:

@@ -20,7 +20,7 @@ import tempfile
 import time
 import typing as ty
 
-from nova_lifecycle.sandbox import control
+from nova_lifecycle_sandbox import control
 
 SOURCE = 'host1'
 HOST = 'OS-EXT-SRV-ATTR:host'

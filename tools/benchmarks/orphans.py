@@ -23,9 +23,9 @@ import time
 from unittest import mock
 import warnings
 
-from nova_lifecycle.sandbox import control
-from nova_lifecycle.sandbox import embedded
-from nova_lifecycle.sandbox import provision
+from nova_lifecycle_sandbox import control
+from nova_lifecycle_sandbox import embedded
+from nova_lifecycle_sandbox import provision
 
 USERS_PER_PROJECT = 4
 #: One user in so many is deleted, and one project in so many.

@@ -21,9 +21,9 @@ import openstack
 from openstack.config import loader
 import testtools
 
-from nova_lifecycle.sandbox import console
-from nova_lifecycle.sandbox import control
-from nova_lifecycle.sandbox import errors
+from nova_lifecycle_sandbox import console
+from nova_lifecycle_sandbox import control
+from nova_lifecycle_sandbox import errors
 
 TIMEOUT = 180
 SCRIPTS = pathlib.Path(sysconfig.get_path('scripts'))
@@ -78,7 +78,7 @@ class SandboxTestCase(testtools.TestCase):
     """A test on the shared cloud, which it must leave as it found it.
 
     ``admin``, ``demo`` and ``alt_demo`` are SDK connections; ``sandbox`` is
-    a :class:`nova_lifecycle.sandbox.control.Sandbox`.
+    a :class:`nova_lifecycle_sandbox.control.Sandbox`.
     """
 
     def setUp(self):

@@ -9,10 +9,10 @@ import tempfile
 
 import psutil
 
-from nova_lifecycle.sandbox import control
-from nova_lifecycle.sandbox import ports
-from nova_lifecycle.sandbox.trials import servers
 from nova_lifecycle.tests.sandbox import base
+from nova_lifecycle_sandbox import control
+from nova_lifecycle_sandbox import ports
+from nova_lifecycle_sandbox.trials import servers
 
 # Root becomes an ordinary user, with no capabilities, who still owns root's
 # files: the checkout may be in a place that no other user can read.

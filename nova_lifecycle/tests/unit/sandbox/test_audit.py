@@ -3,7 +3,7 @@
 
 import testtools
 
-from nova_lifecycle.sandbox.trials import audit
+from nova_lifecycle_sandbox.trials import audit
 
 LISTS = ('allocations', 'ports', 'attachments', 'snapshots', 'guests',
          'running', 'disks')

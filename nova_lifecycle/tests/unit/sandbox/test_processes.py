@@ -9,10 +9,10 @@ import fixtures
 import psutil
 import testtools
 
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox import layout
-from nova_lifecycle.sandbox import ports
-from nova_lifecycle.sandbox import processes
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import layout
+from nova_lifecycle_sandbox import ports
+from nova_lifecycle_sandbox import processes
 
 ENV = {'PATH': '/usr/bin:/bin'}
 

@@ -11,10 +11,10 @@ import fixtures
 import testtools
 
 from nova_lifecycle.cmd import main
-from nova_lifecycle.sandbox import config
-from nova_lifecycle.sandbox import embedded
-from nova_lifecycle.sandbox import layout
-from nova_lifecycle.sandbox import ports
+from nova_lifecycle_sandbox import config
+from nova_lifecycle_sandbox import embedded
+from nova_lifecycle_sandbox import layout
+from nova_lifecycle_sandbox import ports
 
 
 class RefusalTest(testtools.TestCase):

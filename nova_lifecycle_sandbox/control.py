@@ -12,14 +12,14 @@ import signal
 from nova_lifecycle import patching
 from nova_lifecycle.patching import operations
 from nova_lifecycle.patching import tree
-from nova_lifecycle.sandbox import config
-from nova_lifecycle.sandbox import embedded
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox.full import cloud as full_cloud
-from nova_lifecycle.sandbox import layout
-from nova_lifecycle.sandbox import ports
-from nova_lifecycle.sandbox import processes
-from nova_lifecycle.sandbox import rest
+from nova_lifecycle_sandbox import config
+from nova_lifecycle_sandbox import embedded
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox.full import cloud as full_cloud
+from nova_lifecycle_sandbox import layout
+from nova_lifecycle_sandbox import ports
+from nova_lifecycle_sandbox import processes
+from nova_lifecycle_sandbox import rest
 
 DEFAULT_HOSTS = 3
 

@@ -8,7 +8,7 @@ import json
 import os
 import pathlib
 
-from nova_lifecycle.sandbox import errors
+from nova_lifecycle_sandbox import errors
 
 LOOPBACK = '127.0.0.1'
 REGION = 'RegionOne'

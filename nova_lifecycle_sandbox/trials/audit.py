@@ -8,7 +8,7 @@ from collections import abc
 import dataclasses
 import time
 
-from nova_lifecycle.sandbox.trials import servers
+from nova_lifecycle_sandbox.trials import servers
 
 _SHELVED = ('SHELVED', 'SHELVED_OFFLOADED')
 # The sandbox offloads what is shelved at once, so SHELVED is no resting state.

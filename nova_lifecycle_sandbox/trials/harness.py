@@ -11,9 +11,9 @@ import tempfile
 import textwrap
 import time
 
-from nova_lifecycle.sandbox import control
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox.trials import servers
+from nova_lifecycle_sandbox import control
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox.trials import servers
 
 
 class Report:

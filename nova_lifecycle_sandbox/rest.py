@@ -5,8 +5,8 @@ import typing as ty
 
 import requests
 
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox import layout
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import layout
 
 _TIMEOUT = 300
 _VERSIONS = {'nova': 'compute 2.95', 'placement': 'placement 1.39',

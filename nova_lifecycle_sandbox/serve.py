@@ -17,11 +17,11 @@ import typing as ty
 
 from cheroot import wsgi as cheroot
 
-from nova_lifecycle.sandbox import layout
+from nova_lifecycle_sandbox import layout
 
 
 def _application(module: str) -> ty.Any:
-    sqlite = importlib.import_module('nova_lifecycle.sandbox.sqlite')
+    sqlite = importlib.import_module('nova_lifecycle_sandbox.sqlite')
     sqlite.keep_connections()
     application = importlib.import_module(module).application
     sqlite.queue_writers()
@@ -116,7 +116,7 @@ def compute(config_file: str) -> None:
     command = importlib.import_module('nova.cmd.compute')
     # Nova looks for a driver under nova.virt and nowhere else.
     sys.modules['nova.virt.sandbox'] = importlib.import_module(
-        'nova_lifecycle.sandbox.driver')
+        'nova_lifecycle_sandbox.driver')
     command.main()
 
 

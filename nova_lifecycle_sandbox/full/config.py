@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """The configuration of the full cloud, as changes to the embedded one's."""
 
-from nova_lifecycle.sandbox import config
-from nova_lifecycle.sandbox import layout
+from nova_lifecycle_sandbox import config
+from nova_lifecycle_sandbox import layout
 
 CONDUCTORS = ('conductor1', 'conductor2')
 

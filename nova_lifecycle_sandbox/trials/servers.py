@@ -6,10 +6,10 @@ import functools
 import time
 import typing as ty
 
-from nova_lifecycle.sandbox import console
-from nova_lifecycle.sandbox import control
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox import rest
+from nova_lifecycle_sandbox import console
+from nova_lifecycle_sandbox import control
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import rest
 
 TIMEOUT = 300
 HOST = 'OS-EXT-SRV-ATTR:host'

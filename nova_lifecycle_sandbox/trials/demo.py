@@ -4,13 +4,13 @@
 import datetime
 import sys
 
-from nova_lifecycle.sandbox import console
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox import provision
-from nova_lifecycle.sandbox import rest
-from nova_lifecycle.sandbox.trials import audit
-from nova_lifecycle.sandbox.trials import harness
-from nova_lifecycle.sandbox.trials import servers
+from nova_lifecycle_sandbox import console
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import provision
+from nova_lifecycle_sandbox import rest
+from nova_lifecycle_sandbox.trials import audit
+from nova_lifecycle_sandbox.trials import harness
+from nova_lifecycle_sandbox.trials import servers
 
 
 def _boot(server: servers.Server, report: harness.Report) -> console.Boot:

@@ -12,8 +12,8 @@ import time
 
 import psutil
 
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox import layout
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import layout
 
 # Generous, for loaded machines: a process that dies is noticed at once.
 TIMEOUT = 900

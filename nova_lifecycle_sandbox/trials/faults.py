@@ -13,11 +13,11 @@ import time
 
 import psutil
 
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox import rest
-from nova_lifecycle.sandbox.trials import audit
-from nova_lifecycle.sandbox.trials import harness
-from nova_lifecycle.sandbox.trials import servers
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import rest
+from nova_lifecycle_sandbox.trials import audit
+from nova_lifecycle_sandbox.trials import harness
+from nova_lifecycle_sandbox.trials import servers
 
 MAX_SERVERS = 30
 MAX_ROUNDS = 10

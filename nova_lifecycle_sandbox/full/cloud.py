@@ -9,11 +9,11 @@ import subprocess
 
 import psutil
 
-from nova_lifecycle.sandbox import embedded
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox.full import config
-from nova_lifecycle.sandbox.full import guest
-from nova_lifecycle.sandbox import layout
+from nova_lifecycle_sandbox import embedded
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox.full import config
+from nova_lifecycle_sandbox.full import guest
+from nova_lifecycle_sandbox import layout
 
 # Each service is process 1 of a PID namespace, so nothing that it starts can
 # outlive it, and it has a mount namespace, so its mounts can't either.
@@ -93,7 +93,7 @@ class FullCloud(embedded.EmbeddedCloud):
         unpinned = ('env', '--unset=OS_NOVA_DISABLE_EVENTLET_PATCHING')
         if name in self.settings.hosts:
             return ('--uts', '--ipc', *unpinned, *embedded.PYTHON,
-                    'nova_lifecycle.sandbox.full.host', self.paths.root, name)
+                    'nova_lifecycle_sandbox.full.host', self.paths.root, name)
         if name in config.CONDUCTORS:
             return (*unpinned, 'nova-conductor', *nova_conf,
                     '--config-file', self.paths.conf(name))

@@ -6,8 +6,8 @@ import contextlib
 import random
 import socket
 
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox import layout
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import layout
 
 # Below Linux's ephemeral range, so that no outgoing connection takes the
 # port of a service while that service restarts.

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """Fill a new cloud with its users, endpoints, image, flavor and network."""
 
-from nova_lifecycle.sandbox import layout
-from nova_lifecycle.sandbox import rest
+from nova_lifecycle_sandbox import layout
+from nova_lifecycle_sandbox import rest
 
 # Each user has a project of the same name.
 _ROLES = {'service': ('admin', 'service'), 'demo': ('member',),

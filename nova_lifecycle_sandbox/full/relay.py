@@ -7,7 +7,7 @@ import functools
 import socket
 import threading
 
-from nova_lifecycle.sandbox import layout
+from nova_lifecycle_sandbox import layout
 
 
 async def _copy(

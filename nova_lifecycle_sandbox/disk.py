@@ -7,7 +7,7 @@ import shutil
 import typing as ty
 import uuid
 
-from nova_lifecycle.sandbox import layout
+from nova_lifecycle_sandbox import layout
 
 _MAGIC = 'nova-lifecycle sandbox disk\n'
 MAX_SIZE = 4096

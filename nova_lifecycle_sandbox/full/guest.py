@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import tempfile
 
-from nova_lifecycle.sandbox import errors
+from nova_lifecycle_sandbox import errors
 
 # Unpacked by tools/install-sandbox-packages.
 KERNEL = pathlib.Path('/var/cache/nova-lifecycle/kernel')
@@ -14,7 +14,7 @@ _MODULES = 'virtio_pci virtio_blk ata_piix sr_mod isofs evdev button'
 _BOOT_KIB = 20 * 1024
 
 # The guest's record, "ID BOOTS", is the sector after the boot file system.
-# nova_lifecycle.sandbox.console reads what this prints.
+# nova_lifecycle_sandbox.console reads what this prints.
 _INIT = f"""#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t devtmpfs dev /dev

@@ -10,8 +10,8 @@ from urllib import parse
 
 import yaml
 
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox import layout
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import layout
 
 # Section, option, value.
 Ini = dict[str, dict[str, object]]

@@ -27,8 +27,8 @@ from nova.virt import node
 from oslo_config import cfg
 from oslo_utils import strutils
 
-from nova_lifecycle.sandbox import disk
-from nova_lifecycle.sandbox import layout
+from nova_lifecycle_sandbox import disk
+from nova_lifecycle_sandbox import layout
 
 CONF = nova.conf.CONF
 CONF.register_opts([

@@ -11,19 +11,19 @@ import sqlite3
 import sys
 import sysconfig
 
-from nova_lifecycle.sandbox import config
-from nova_lifecycle.sandbox import errors
-from nova_lifecycle.sandbox import layout
-from nova_lifecycle.sandbox import ports
-from nova_lifecycle.sandbox import processes
-from nova_lifecycle.sandbox import provision
-from nova_lifecycle.sandbox import rest
+from nova_lifecycle_sandbox import config
+from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import layout
+from nova_lifecycle_sandbox import ports
+from nova_lifecycle_sandbox import processes
+from nova_lifecycle_sandbox import provision
+from nova_lifecycle_sandbox import rest
 
 Progress = abc.Callable[[str], None]
 
 # -P: the working directory holds the user's files, not our modules.
 PYTHON = (sys.executable, '-P', '-m')
-SERVE = (*PYTHON, 'nova_lifecycle.sandbox.serve')
+SERVE = (*PYTHON, 'nova_lifecycle_sandbox.serve')
 SYSTEM_PATH = '/usr/sbin:/usr/bin:/sbin:/bin'
 
 

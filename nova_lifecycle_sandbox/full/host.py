@@ -16,8 +16,8 @@ import sys
 import time
 import uuid
 
-from nova_lifecycle.sandbox.full import relay
-from nova_lifecycle.sandbox import layout
+from nova_lifecycle_sandbox.full import relay
+from nova_lifecycle_sandbox import layout
 
 _CLONE_NEWNET = 0x40000000
 _DEVICES = ('null', 'zero', 'full', 'random', 'urandom', 'tty', 'net/tun')

@@ -8,53 +8,53 @@ import typing as ty
 from nova import plugins
 import webob
 
-from nova_lifecycle.adapters import endpoints as endpoint_adapter
+from nova_lifecycle.adapters.nova import endpoints as nova_endpoints
 from nova_lifecycle.adapters import types
 from nova_lifecycle.api import discovery
-from nova_lifecycle.api import evacuation as evacuation_api
 from nova_lifecycle.api import faults
 from nova_lifecycle.api import microversion
-from nova_lifecycle.api import orphans as orphans_api
-from nova_lifecycle.api import power as power_api
-from nova_lifecycle.api import power_hooks
-from nova_lifecycle.api import retentions as retentions_api
 from nova_lifecycle.api import routing
 from nova_lifecycle.api import server_options
-from nova_lifecycle.api import trash as trash_api
-from nova_lifecycle.api import trash_hooks
 from nova_lifecycle import conf
+from nova_lifecycle.evacuation import api as evacuation_api
+from nova_lifecycle.evacuation import workers as evacuation_workers
 from nova_lifecycle.late_requests import guard
+from nova_lifecycle.late_requests import workers as late_requests_workers
+from nova_lifecycle.orphans import api as orphans_api
+from nova_lifecycle.orphans import workers as orphans_workers
 from nova_lifecycle import policies
-from nova_lifecycle.workers import base as workers
-from nova_lifecycle.workers import evacuation as evacuation_workers
-from nova_lifecycle.workers import late_requests as late_requests_workers
-from nova_lifecycle.workers import orphans as orphans_workers
-from nova_lifecycle.workers import power as power_workers
-from nova_lifecycle.workers import servers as servers_workers
-from nova_lifecycle.workers import trash as trash_workers
+from nova_lifecycle.runtime import endpoints
+from nova_lifecycle.runtime import workers as runtime
+from nova_lifecycle.stop import api as stop_api
+from nova_lifecycle.stop import hooks as stop_hooks
+from nova_lifecycle.stop import workers as stop_workers
+from nova_lifecycle.trash import api
+from nova_lifecycle.trash import hooks
+from nova_lifecycle.trash import retentions_api
+from nova_lifecycle.trash import workers
 
 ROUTES = [
-    *discovery.ROUTES, *trash_api.ROUTES, *retentions_api.ROUTES,
-    *evacuation_api.ROUTES, *power_api.ROUTES, *orphans_api.ROUTES]
+    *discovery.ROUTES, *api.ROUTES, *retentions_api.ROUTES,
+    *evacuation_api.ROUTES, *stop_api.ROUTES, *orphans_api.ROUTES]
 
 # The trash is asked first: the others never see a request that it took over.
 SERVER_HOOKS = [
-    trash_hooks.SERVER_HOOKS, power_hooks.SERVER_HOOKS, power_api.SERVER_HOOKS,
-    trash_hooks.LAST_HOOKS]
+    hooks.SERVER_HOOKS, stop_hooks.SERVER_HOOKS, stop_api.SERVER_HOOKS,
+    hooks.LAST_HOOKS]
 
 _WORKER_MODULES = (
-    trash_workers, evacuation_workers, power_workers, orphans_workers,
+    workers, evacuation_workers, stop_workers, orphans_workers,
     late_requests_workers)
 WORKERS = [worker for module in _WORKER_MODULES for worker in module.WORKERS]
 ENDPOINTS = [
-    servers_workers.ServersEndpoint,
+    endpoints.ServersEndpoint,
     *(endpoint for module in _WORKER_MODULES for endpoint in module.ENDPOINTS)]
 
 # By the name of a method that the series marks as overridable. A hook gets
 # Nova's method, then that method's own arguments, the manager included.
 METHOD_HOOKS = [
-    trash_workers.METHOD_HOOKS, evacuation_workers.METHOD_HOOKS,
-    power_workers.METHOD_HOOKS]
+    workers.METHOD_HOOKS, evacuation_workers.METHOD_HOOKS,
+    stop_workers.METHOD_HOOKS]
 
 SYSTEM_METADATA_KEYS = [
     key for module in _WORKER_MODULES for key in module.SYSTEM_METADATA_KEYS]
@@ -65,7 +65,7 @@ class LifecyclePlugin(plugins.Plugin):
     route_prefix = routing.PREFIX
 
     def __init__(self) -> None:
-        self._workers: dict[types.Service, list[workers.Worker]] = {}
+        self._workers: dict[types.Service, list[runtime.Worker]] = {}
         # Nova copies system_metadata into snapshots, but for these names.
         conf.CONF.set_override('non_inheritable_image_properties', sorted(
             {*conf.CONF.non_inheritable_image_properties,
@@ -92,28 +92,28 @@ class LifecyclePlugin(plugins.Plugin):
             request = routing.ServerRequest(
                 req.environ['nova.context'], instance, body,
                 microversion.negotiate(req))
-            return any(hooks[action](request)
-                       for hooks in SERVER_HOOKS if action in hooks)
+            return any(each[action](request)
+                       for each in SERVER_HOOKS if action in each)
 
     def wrap_method(
         self, name: str, method: abc.Callable[..., ty.Any],
     ) -> abc.Callable[..., ty.Any]:
-        for hooks in METHOD_HOOKS:
-            if name in hooks:
-                method = functools.partial(hooks[name], method)
+        for each in METHOD_HOOKS:
+            if name in each:
+                method = functools.partial(each[name], method)
         return method
 
     def wrap_endpoints(
         self, service: types.Service, endpoints: list[object],
     ) -> list[object]:
-        if service.binary not in (workers.COMPUTE, workers.CONDUCTOR):
+        if service.binary not in (runtime.COMPUTE, runtime.CONDUCTOR):
             return endpoints
         check = guard.Guard(
-            service.host if service.binary == workers.COMPUTE else None)
-        return [endpoint_adapter.Guarded(each, check) for each in endpoints]
+            service.host if service.binary == runtime.COMPUTE else None)
+        return [nova_endpoints.Guarded(each, check) for each in endpoints]
 
-    def start_service(self, service: types.Service) -> list[workers.Endpoint]:
-        if (service.binary != workers.CONDUCTOR or
+    def start_service(self, service: types.Service) -> list[runtime.Endpoint]:
+        if (service.binary != runtime.CONDUCTOR or
                 conf.CONF.lifecycle.conductor_workers):
             started = self._workers[service] = [
                 worker(service) for worker in WORKERS
@@ -127,7 +127,7 @@ class LifecyclePlugin(plugins.Plugin):
         for worker in self._workers.pop(service, ()):
             worker.stop()
 
-    def running_workers(self) -> list[workers.Worker]:
+    def running_workers(self) -> list[runtime.Worker]:
         """Return the workers of every service in this process."""
         return [worker for started in list(self._workers.values())
                 for worker in started]

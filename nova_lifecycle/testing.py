@@ -9,7 +9,7 @@ from nova import plugins
 from nova import policy as nova_policy
 from oslo_policy import policy
 
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle import conf
 from nova_lifecycle.db import migration
 from nova_lifecycle import plugin

@@ -6,8 +6,8 @@ import typing as ty
 from nova.volume import cinder
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import contexts
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import contexts
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 
 LOG = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from nova import objects
 from nova.objects import fields
 from nova.virt import hardware
 
-from nova_lifecycle.adapters import contexts
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import contexts
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 

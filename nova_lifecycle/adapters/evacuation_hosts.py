@@ -19,9 +19,9 @@ import oslo_messaging as messaging
 from oslo_utils import uuidutils
 import sqlalchemy as sa
 
-from nova_lifecycle.adapters import cells
-from nova_lifecycle.adapters import rows
-from nova_lifecycle.adapters import rpc
+from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions

@@ -20,9 +20,9 @@ from nova.virt import hardware
 from oslo_serialization import jsonutils
 import sqlalchemy as sa
 
-from nova_lifecycle.adapters import hosts
-from nova_lifecycle.adapters import rows
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 
 #: A block device mapping.

@@ -9,7 +9,7 @@ from nova.image import glance
 from nova.objects import fields
 from nova import service_auth
 
-from nova_lifecycle.adapters import contexts
+from nova_lifecycle.adapters.nova import contexts
 
 CONFIG_DRIVE_VALUES: tuple[str, ...] = fields.ConfigDrivePolicy.ALL
 

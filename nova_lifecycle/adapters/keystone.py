@@ -18,7 +18,7 @@ from keystoneauth1 import loading
 from keystoneauth1 import session as ks_session
 from nova import utils as nova_utils
 
-from nova_lifecycle.adapters import contexts
+from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 

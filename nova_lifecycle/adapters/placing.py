@@ -7,8 +7,8 @@ import typing as ty
 from nova import objects
 from nova.scheduler.client import report
 
-from nova_lifecycle.adapters import scheduling_rules
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import hints as hint_rules
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 
@@ -49,7 +49,7 @@ def keep_in_zone(context: types.Context, spec: RequestSpec, zone: str) -> bool:
     zone = spec.availability_zone or zone
     if zones == {zone}:
         return False
-    scheduling_rules.keep_unsaved(context, spec)
+    hint_rules.keep_unsaved(context, spec)
     if zone != default:
         spec.availability_zone = zone
         return False

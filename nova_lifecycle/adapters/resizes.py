@@ -8,9 +8,9 @@ from nova import exception
 from nova import objects
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import deletion
-from nova_lifecycle.adapters import evacuation_moves
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import delete as nova_delete
+from nova_lifecycle.adapters.nova import evacuate
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 
@@ -25,7 +25,7 @@ def _unconfirmed(
 
 
 def _claim(context: types.Context, migration: objects.Migration) -> bool:
-    return evacuation_moves.swap_status(
+    return evacuate.swap_status(
         context, migration.id, 'finished', 'confirming')
 
 
@@ -76,9 +76,9 @@ def reopen(context: types.Context, instance: types.Instance) -> bool:
     for migration in _unconfirmed(context, instance):
         if migration.dest_compute == instance.host:
             # From here on, the source drops a confirmation that it gets late.
-            evacuation_moves.swap_status(
+            evacuate.swap_status(
                 context, migration.id, 'confirming', 'finished')
-            if not deletion.is_running(
+            if not nova_delete.is_running(
                     context, instance.uuid, instance_actions.CONFIRM_RESIZE):
                 return True
             # It is removing its disks, so a revert would leave no copy.

@@ -18,9 +18,9 @@ from nova import objects
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import cinder
-from nova_lifecycle.adapters import contexts
-from nova_lifecycle.adapters import servers
-from nova_lifecycle.adapters import snapshots
+from nova_lifecycle.adapters import glance
+from nova_lifecycle.adapters.nova import contexts
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 
 LOG = logging.getLogger(__name__)
@@ -47,6 +47,8 @@ def _waiting_for(what: str) -> abc.Iterator[None]:
 
 
 _NEUTRON = 'the network service (Neutron) to release its ports'
+
+
 _CINDER = ('the volume service (Cinder) to release its volumes, which needs '
            'credentials in [cinder]')
 _GLANCE = ('the image service (Glance) to delete its snapshot, which needs '
@@ -92,9 +94,9 @@ def check_services(
         with (_waiting_for(_CINDER),
               contextlib.suppress(exception.VolumeNotFound)):
             servers.compute_api().volume_api.get(context, volume.volume_id)
-    if image_id := snapshots.snapshot_id(instance):
+    if image_id := glance.snapshot_id(instance):
         with _waiting_for(_GLANCE):
-            snapshots.ensure_reachable(context, image_id)
+            glance.ensure_reachable(context, image_id)
 
 
 def release_unfinished_moves(
@@ -125,7 +127,7 @@ def destroy(
     volumes = _volumes(disks)
     keeps_ports = any(
         vif['preserve_on_delete'] for vif in instance.get_network_info())
-    image_id = snapshots.snapshot_id(instance)
+    image_id = glance.snapshot_id(instance)
     accelerated = _has_accelerators(instance)
     if accelerated:
         # Nova has no credentials of its own for Cyborg.
@@ -152,7 +154,7 @@ def destroy(
                 if (kept := _release_volume(context, instance, volume))]
     if image_id:
         with _waiting_for(_GLANCE):
-            snapshots.delete(context, image_id)
+            glance.delete(context, image_id)
 
     rest = BlockDevices(
         context, objects=[disk for disk in disks if not disk.is_volume])

@@ -15,7 +15,7 @@ import webob
 
 from nova_lifecycle.api import inputs
 from nova_lifecycle import exceptions
-from nova_lifecycle.power import rules
+from nova_lifecycle.stop import rules
 
 MODE = 'lifecycle:mode'
 ACCEPT_LOSS = 'lifecycle:accept_loss'

@@ -27,13 +27,14 @@ def _release(args: argparse.Namespace) -> int:
         novaconf.connect_database()
         import oslo_messaging
 
-        from nova_lifecycle.adapters import contexts
+        from nova_lifecycle.adapters.nova import contexts
         from nova_lifecycle import conf
-        from nova_lifecycle.power import cleanup
+        from nova_lifecycle.stop import snapshots
 
         # Registers transport_url, without which Nova cannot read a cell.
         oslo_messaging.TransportURL.parse(conf.CONF)
-        for line, done in cleanup.release_all(contexts.admin(), args.dry_run):
+        for line, done in snapshots.release_all(
+                contexts.admin(), args.dry_run):
             print(line)
             total += 1
             left += not done

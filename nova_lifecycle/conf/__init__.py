@@ -7,12 +7,12 @@ from oslo_config import cfg
 from nova_lifecycle.conf import common
 from nova_lifecycle.conf import evacuation
 from nova_lifecycle.conf import orphans
-from nova_lifecycle.conf import power
+from nova_lifecycle.conf import stop
 from nova_lifecycle.conf import trash
 
 GROUP = cfg.OptGroup('lifecycle', title='nova-lifecycle options')
 OPTS: list[cfg.Opt] = [
-    *common.OPTS, *trash.OPTS, *evacuation.OPTS, *power.OPTS, *orphans.OPTS]
+    *common.OPTS, *trash.OPTS, *evacuation.OPTS, *stop.OPTS, *orphans.OPTS]
 
 # The object that Nova parses nova.conf into.
 CONF = cfg.CONF

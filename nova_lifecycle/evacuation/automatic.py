@@ -3,17 +3,17 @@
 
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import cells
 from nova_lifecycle.adapters import evacuation_hosts
 from nova_lifecycle.adapters import evacuation_servers
+from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
-from nova_lifecycle.db import evacuations as store
 from nova_lifecycle.evacuation import jobs
+from nova_lifecycle.evacuation import notifications
+from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
+from nova_lifecycle.evacuation import store
 from nova_lifecycle import exceptions
-from nova_lifecycle.notifications import evacuation as notifications
-from nova_lifecycle.objects import evacuation as records
 
 LOG = logging.getLogger(__name__)
 

@@ -11,26 +11,26 @@ from nova.compute import vm_states
 from oslo_log import log as logging
 from oslo_utils import timeutils
 
-from nova_lifecycle.adapters import evacuation_moves as moves
-from nova_lifecycle.adapters import evacuation_scheduler as scheduler
 from nova_lifecycle.adapters import evacuation_servers
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import evacuate
+from nova_lifecycle.adapters.nova import scheduler
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
-from nova_lifecycle.db import evacuation_leases as leases
-from nova_lifecycle.db import evacuations as store
-from nova_lifecycle.evacuation import disks
-from nova_lifecycle.evacuation import following
 from nova_lifecycle.evacuation import journal as journals
-from nova_lifecycle.evacuation import ordering
-from nova_lifecycle.evacuation import placing
-from nova_lifecycle.evacuation import planner
+from nova_lifecycle.evacuation import leases
+from nova_lifecycle.evacuation import monitor
+from nova_lifecycle.evacuation.planning import disks
+from nova_lifecycle.evacuation.planning import ordering
+from nova_lifecycle.evacuation.planning import placing
+from nova_lifecycle.evacuation.planning import planner
+from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
+from nova_lifecycle.evacuation import store
 from nova_lifecycle.evacuation import task
 from nova_lifecycle import exceptions
-from nova_lifecycle.objects import evacuation as records
-from nova_lifecycle.trash import settling
+from nova_lifecycle.trash import on_host
 
 LOG = logging.getLogger(__name__)
 
@@ -164,7 +164,7 @@ class Dispatch:
         except leases.LeaseLost:
             for ticket in tickets:
                 if ticket.selection is not None:
-                    following.drop_unrecorded_claim(
+                    monitor.drop_unrecorded_claim(
                         journal, ticket.move.server_id, ticket.selection)
             raise
         except (store.Overtaken, exceptions.ServerChanged):
@@ -173,16 +173,16 @@ class Dispatch:
             LOG.exception('Could not place server %s', unit[0].server_id)
             for move in unit:
                 if move.status in records.QUEUED:
-                    with following.apart(move):
+                    with monitor.apart(move):
                         journal.wait(move, (
                             f'It could not be placed, and will be tried '
-                            f'again: {following.gist(error)}.'))
+                            f'again: {monitor.gist(error)}.'))
             return
         for ticket in tickets:
             if ticket.selection is not None:
                 self._sent.append(launcher.submit(self._send, journal, ticket))
                 continue
-            with following.apart(ticket.move):
+            with monitor.apart(ticket.move):
                 self._leave(claims, ticket, tickets,
                             outcome.get(ticket.move.server_id))
 
@@ -208,10 +208,10 @@ class Dispatch:
             self._refused[likeness] = outcome
 
     def _send(self, journal: journals.Journal, ticket: placing.Ticket) -> None:
-        with following.apart(ticket.move):
+        with monitor.apart(ticket.move):
             try:
                 task.MoveTask(self._service, journal, ticket).execute()
-            except (exceptions.Conflict, *moves.REFUSALS) as error:
+            except (exceptions.Conflict, *evacuate.REFUSALS) as error:
                 LOG.info('Server %s was not sent: %s',
                          ticket.move.server_id, error)
 
@@ -235,7 +235,7 @@ def _ready(claims: _Claims, move: records.Move) -> placing.Ticket | None:
             case rules.Action.MOVE:
                 return claims.ticket(move, server)
             case rules.Action.SETTLE_TRASH:
-                settling.settle_without_host(context, instance)
+                on_host.settle_without_host(context, instance)
             case rules.Action.ABANDON_RESIZE if migration:
                 evacuation_servers.abandon_resize(context, instance, migration)
             case rules.Action.CONFIRM_RESIZE if migration:
@@ -244,7 +244,7 @@ def _ready(claims: _Claims, move: records.Move) -> placing.Ticket | None:
                 if ticket.stays_because or ticket.waits_because:
                     return ticket
                 evacuation_servers.confirm_resize(
-                    moves.acting_context(context, journal.job.user_id),
+                    evacuate.acting_context(context, journal.job.user_id),
                     instance, migration)
             case rules.Action.ADOPT if migration:
                 journal.note(

@@ -9,19 +9,19 @@ from oslo_log import log as logging
 import oslo_messaging as messaging
 from oslo_utils import uuidutils
 
-from nova_lifecycle.adapters import cells
 from nova_lifecycle.adapters import evacuation_hosts
 from nova_lifecycle.adapters import evacuation_servers
-from nova_lifecycle.adapters import rpc
+from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
-from nova_lifecycle.db import evacuations as store
-from nova_lifecycle.evacuation import ordering
-from nova_lifecycle.evacuation import preview
+from nova_lifecycle.evacuation import notifications
+from nova_lifecycle.evacuation.planning import ordering
+from nova_lifecycle.evacuation.planning import preview
+from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
+from nova_lifecycle.evacuation import store
 from nova_lifecycle import exceptions
-from nova_lifecycle.notifications import evacuation as notifications
-from nova_lifecycle.objects import evacuation as records
 
 LOG = logging.getLogger(__name__)
 

@@ -6,14 +6,14 @@ import typing as ty
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import evacuation_hosts
-from nova_lifecycle.adapters import hosts
+from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
-from nova_lifecycle.db import evacuation_leases as leases
-from nova_lifecycle.db import evacuations as store
+from nova_lifecycle.evacuation import leases
+from nova_lifecycle.evacuation import notifications
+from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
-from nova_lifecycle.notifications import evacuation as notifications
-from nova_lifecycle.objects import evacuation as records
+from nova_lifecycle.evacuation import store
 
 LOG = logging.getLogger(__name__)
 

@@ -12,12 +12,12 @@ from nova.compute import vm_states
 from nova import exception
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import deletion
-from nova_lifecycle.adapters import evacuation_guests as guests
 from nova_lifecycle.adapters import evacuation_hosts
-from nova_lifecycle.adapters import evacuation_moves as moves
-from nova_lifecycle.adapters import hosts
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import delete as nova_delete
+from nova_lifecycle.adapters.nova import evacuate
+from nova_lifecycle.adapters.nova import guests
+from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle.evacuation import rules
 from nova_lifecycle.trash import rules as trash_rules
@@ -34,6 +34,8 @@ class _Arrival:
 
 
 _this_thread = threading.local()
+
+
 # The managers' ids and migration ids of the evacuations being received.
 _receiving: list[tuple[int, int]] = []
 
@@ -70,8 +72,8 @@ def receive(
     key = (id(manager), migration.id if migration else 0)
     _receiving.append(key)
     try:
-        if migration and moves.swap_status(
-            context, migration.id, moves.ACCEPTED, moves.BEGUN,
+        if migration and evacuate.swap_status(
+            context, migration.id, evacuate.ACCEPTED, evacuate.BEGUN,
             dest_compute=manager.host,
         ):
             _rebuild(manager, context, instance, rebuild, args)
@@ -105,7 +107,7 @@ def _rebuild(
                 **args)
     except Exception:
         # Nova's first and last steps leave the record as it is if they fail.
-        moves.swap_status(context, migration_id, moves.BEGUN, moves.FAILED)
+        evacuate.swap_status(context, migration_id, evacuate.BEGUN, evacuate.FAILED)
         raise
     finally:
         _this_thread.arrival = None
@@ -123,7 +125,7 @@ def state_after_spawn(
     if arrival is None:
         return vm_state
     status = guests.status_of(arrival.context, arrival.migration_id)
-    if status not in (moves.BEGUN, moves.COMPLETED):
+    if status not in (evacuate.BEGUN, evacuate.COMPLETED):
         LOG.warning('The evacuation was called off, so its guest is removed',
                     instance=instance)
         _this_thread.called_off = arrival
@@ -172,11 +174,11 @@ class Leftovers:
     def after_restart(self, context: types.Context) -> None:
         host = self._manager.host
         for migration in guests.evacuations(context, host, [
-            moves.ACCEPTED, moves.BEGUN, moves.DONE, moves.REVOKED,
+            evacuate.ACCEPTED, evacuate.BEGUN, evacuate.DONE, evacuate.REVOKED,
         ]):
             if migration.source_compute == host:
                 self._unfinished.add(migration.id)
-            elif migration.status in (moves.BEGUN, moves.REVOKED):
+            elif migration.status in (evacuate.BEGUN, evacuate.REVOKED):
                 with _apart(migration):
                     self._end_arrival(context, migration)
 
@@ -192,22 +194,22 @@ class Leftovers:
         if not arrived and guests.is_latest_here(
                 context, manager.host, migration):
             guests.remove_guest(manager, context, instance)
-            if migration.status == moves.BEGUN:
+            if migration.status == evacuate.BEGUN:
                 guests.release_room(manager, context, instance.uuid)
-        moves.swap_status(
-            context, migration.id, moves.BEGUN,
-            moves.DONE if arrived else moves.REVOKED)
+        evacuate.swap_status(
+            context, migration.id, evacuate.BEGUN,
+            evacuate.DONE if arrived else evacuate.REVOKED)
 
     def run(self, context: types.Context) -> None:
         manager = self._manager
         away = [
             each for each in guests.evacuations(
-                context, manager.host, [moves.BEGUN, moves.DONE])
+                context, manager.host, [evacuate.BEGUN, evacuate.DONE])
             if each.source_compute == manager.host]
         if not away or hosts.state_of(
                 context, manager.host) is not hosts.HostState.UP:
             return
-        done = {each.id for each in away if each.status == moves.DONE}
+        done = {each.id for each in away if each.status == evacuate.DONE}
         if done & self._unfinished:
             guests.clean_up_as_at_start(manager, context)
             self._unfinished -= done
@@ -228,8 +230,8 @@ class Leftovers:
         ):
             return
         if trash_rules.may_be_running(
-            deletion.guest_power_state(manager, instance),
+            nova_delete.guest_power_state(manager, instance),
         ) and guests.is_latest_here(context, manager.host, migration):
             LOG.warning('Powering off a guest that has been evacuated',
                         instance=instance)
-            deletion.power_off(manager, context, instance)
+            nova_delete.power_off(manager, context, instance)

@@ -12,9 +12,9 @@ from nova.compute import power_state
 from nova.compute import task_states
 from nova.compute import vm_states
 
-from nova_lifecycle.adapters import evacuation_moves as moves
-from nova_lifecycle.adapters import hosts
-from nova_lifecycle.objects import evacuation as records
+from nova_lifecycle.adapters.nova import evacuate
+from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.evacuation import records
 
 if ty.TYPE_CHECKING:
     from nova_lifecycle.adapters import evacuation_servers
@@ -127,7 +127,7 @@ def judge_server(server: evacuation_servers.Server) -> Verdict:
     if trashed and task == task_states.SCHEDULING:
         return Verdict(Action.WAIT, 'It is being restored from the trash.')
     if migration and task in _TWO_HOST_TASKS:
-        if (task, migration.status) == (task_states.RESIZE_PREP, moves.BEGUN):
+        if (task, migration.status) == (task_states.RESIZE_PREP, evacuate.BEGUN):
             return Verdict(Action.ABANDON_RESIZE)
         ends = {migration.source, migration.destination} - {instance.host}
         return Verdict(
@@ -230,7 +230,7 @@ class Outcome(enum.Enum):
 
 
 def judge_move(
-    progress: moves.Progress,
+    progress: evacuate.Progress,
     source: str,
     destination: hosts.HostState,
     overdue: bool,
@@ -239,20 +239,20 @@ def judge_move(
     fenced = destination is hosts.HostState.FENCED
     # With no host and such a record, it has arrived and been offloaded since.
     if progress.host is None and progress.status not in (
-            moves.BEGUN, moves.DONE, moves.COMPLETED):
+            evacuate.BEGUN, evacuate.DONE, evacuate.COMPLETED):
         return Outcome.GONE
-    if progress.status == moves.DONE:
+    if progress.status == evacuate.DONE:
         return Outcome.ARRIVED
     if progress.host != source:
         # The record is written just after the server's row.
-        ending = progress.status == moves.BEGUN and not fenced
+        ending = progress.status == evacuate.BEGUN and not fenced
         return Outcome.UNDER_WAY if ending else Outcome.ARRIVED
-    if progress.status == moves.ACCEPTED:
+    if progress.status == evacuate.ACCEPTED:
         # Safe whatever the destination does: it has to swap this status too.
         waiting = (destination is hosts.HostState.UP and not overdue and
                    progress.task_state in task_states.rebuild_states)
         return Outcome.UNDER_WAY if waiting else Outcome.REVOKE
-    if progress.status in (moves.BEGUN, moves.COMPLETED):
+    if progress.status in (evacuate.BEGUN, evacuate.COMPLETED):
         # A destination that is only silent may be running the guest.
         return Outcome.REVOKE if fenced else Outcome.UNDER_WAY
     return Outcome.FAILED

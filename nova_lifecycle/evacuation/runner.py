@@ -15,20 +15,20 @@ import threading
 
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import cells
-from nova_lifecycle.adapters import evacuation_moves as moves
 from nova_lifecycle.adapters import evacuation_servers
+from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import evacuate
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
-from nova_lifecycle.db import evacuation_leases as leases
-from nova_lifecycle.db import evacuations as store
-from nova_lifecycle.evacuation import disks
 from nova_lifecycle.evacuation import dispatch
-from nova_lifecycle.evacuation import following
 from nova_lifecycle.evacuation import jobs as job_actions
 from nova_lifecycle.evacuation import journal as journals
-from nova_lifecycle.objects import evacuation as records
+from nova_lifecycle.evacuation import leases
+from nova_lifecycle.evacuation import monitor
+from nova_lifecycle.evacuation.planning import disks
+from nova_lifecycle.evacuation import records
+from nova_lifecycle.evacuation import store
 
 LOG = logging.getLogger(__name__)
 
@@ -85,9 +85,9 @@ class Runner:
         self._seen_ended = {
             server_id: self._seen_ended.get(server_id, 0) + 1
             for context, migration_ids in self._under_way
-            for server_id, now in moves.progress(
+            for server_id, now in evacuate.progress(
                 context, migration_ids).items()
-            if now.status not in (moves.ACCEPTED, moves.BEGUN)}
+            if now.status not in (evacuate.ACCEPTED, evacuate.BEGUN)}
         return any(count <= PROMPT_PASSES
                    for count in self._seen_ended.values())
 
@@ -172,14 +172,14 @@ def _catch_up(journal: journals.Journal) -> set[str]:
             f'still faulty, fence it and start another job.')
     for move in journal.moves:
         if move.phase == records.CLAIMING:
-            with following.apart(move):
-                following.drop_claim(journal, move)
-    failing = following.follow(journal, journal.having(records.MOVING))
+            with monitor.apart(move):
+                monitor.drop_claim(journal, move)
+    failing = monitor.follow(journal, journal.having(records.MOVING))
     if job.goes_on:
         _take_stock(journal)
     else:
         for move in journal.having(*records.QUEUED):
-            with following.apart(move):
+            with monitor.apart(move):
                 journal.skip(move, job.reason)
     return failing
 
@@ -193,7 +193,7 @@ def _take_stock(journal: journals.Journal) -> None:
     found = evacuation_servers.whereabouts(
         context, [move.server_id for move in left]) if left else {}
     for move in left:
-        with following.apart(move):
+        with monitor.apart(move):
             host, _trashed = found.get(move.server_id, (None, False))
             dispatch.note_departure(journal, move, host)
     if journal.having(records.PENDING):

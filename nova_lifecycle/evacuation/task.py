@@ -4,18 +4,18 @@
 from nova.compute import vm_states
 from nova import exception
 
-from nova_lifecycle.adapters import evacuation_moves as moves
-from nova_lifecycle.adapters import evacuation_scheduler as scheduler
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import evacuate
+from nova_lifecycle.adapters.nova import scheduler
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
-from nova_lifecycle.db import evacuation_leases as leases
-from nova_lifecycle.db import evacuations as store
-from nova_lifecycle.evacuation import following
 from nova_lifecycle.evacuation import journal as journals
-from nova_lifecycle.evacuation import placing
+from nova_lifecycle.evacuation import leases
+from nova_lifecycle.evacuation import monitor
+from nova_lifecycle.evacuation.planning import placing
+from nova_lifecycle.evacuation import records
+from nova_lifecycle.evacuation import store
 from nova_lifecycle import exceptions
-from nova_lifecycle.objects import evacuation as records
 
 _PUT_BACK = ('vm_state', 'task_state', 'power_state', 'availability_zone')
 
@@ -25,7 +25,7 @@ _RACES = (
     exception.InstanceNotFound, exception.ComputeServiceInUse)
 
 
-class MoveTask(moves.TaskBase):
+class MoveTask(evacuate.TaskBase):
     """Ends with the cast. ``following`` sees the move to its end.
 
     Each step is stored first, so what a crash leaves is undone by the same
@@ -61,8 +61,8 @@ class MoveTask(moves.TaskBase):
             # Nova boots a server that is in error, whatever it is asked.
             servers.swap(self.context, instance, vm_state=arrives)
             self._vm_state = arrives
-        moves.launch(
-            self._service, moves.acting_context(self.context, job.user_id),
+        evacuate.launch(
+            self._service, evacuate.acting_context(self.context, job.user_id),
             instance, self._selection,
             power_on=arrives == vm_states.ACTIVE,
             needs_disk=bool(ticket.server.own_disks) and not ticket.loses,
@@ -91,12 +91,12 @@ class MoveTask(moves.TaskBase):
         elif isinstance(ex, store.Overtaken):
             return
         elif move.status != records.MOVING:
-            following.drop_claim(self._journal, move)
-        elif isinstance(ex, moves.REFUSALS):
-            following.undo(self._journal, move)
+            monitor.drop_claim(self._journal, move)
+        elif isinstance(ex, evacuate.REFUSALS):
+            monitor.undo(self._journal, move)
             self._journal.skip(move, ex.format_message(), phase=None)
         else:
-            following.follow(
+            monitor.follow(
                 self._journal, [move],
                 None if isinstance(ex, _RACES) else
                 str(ex) or type(ex).__name__)
@@ -106,9 +106,9 @@ class MoveTask(moves.TaskBase):
         server_id = self.instance.uuid
         if self._move.migration_id is not None:
             return
-        if self._migration_id and moves.swap_status(
-            self.context, self._migration_id, moves.ACCEPTED, moves.REVOKED,
+        if self._migration_id and evacuate.swap_status(
+            self.context, self._migration_id, evacuate.ACCEPTED, evacuate.REVOKED,
         ):
             servers.swap(self.context, self.instance, task_state=None)
-        following.drop_unrecorded_claim(
+        monitor.drop_unrecorded_claim(
             self._journal, server_id, self._selection)

@@ -9,14 +9,14 @@ import typing as ty
 from nova.compute import task_states
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import cells
-from nova_lifecycle.adapters import endpoints
-from nova_lifecycle.adapters import evacuation_guests
 from nova_lifecycle.adapters import history
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import endpoints
+from nova_lifecycle.adapters.nova import guests
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle.late_requests import rules
-from nova_lifecycle.power import starting
+from nova_lifecycle.stop import start
 
 LOG = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Guard:
                             instance=sent)
                 if self._host and method == 'unshelve_instance' and (
                         current := servers.load(context, sent.uuid)):
-                    starting.release_if_offloaded(context, current)
+                    start.release_if_offloaded(context, current)
                 endpoints.refuse(sent, method, method in rules.READS)
             yield
         finally:
@@ -72,7 +72,7 @@ class Guard:
     ) -> str | None:
         sent, migration = args['instance'], args.get('migration')
         if Needs.MIGRATION in needed and migration and (
-            evacuation_guests.status_of(context, migration.id)
+            guests.status_of(context, migration.id)
             not in (migration.status, None)
         ):
             return 'its migration has moved on'

@@ -12,23 +12,23 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters import custody
 from nova_lifecycle.adapters import keystone
-from nova_lifecycle.adapters import ownership
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import owners as ownership
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
-from nova_lifecycle.db import orphans
 from nova_lifecycle import exceptions
 from nova_lifecycle.orphans import cases
 from nova_lifecycle.orphans import owners
 from nova_lifecycle.orphans import quarantine
-from nova_lifecycle.orphans import reviewing
+from nova_lifecycle.orphans import reconcile
 from nova_lifecycle.orphans import rules
+from nova_lifecycle.orphans import store
 from nova_lifecycle.trash import retention
 
 LOG = logging.getLogger(__name__)
 
-Status = orphans.Status
+Status = store.Status
 
 _STILL_REACHABLE = (
     'Users with a role in its project can still reach this server, and may '
@@ -37,7 +37,7 @@ _STILL_REACHABLE = (
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    finding: orphans.Finding
+    finding: store.Finding
     warnings: list[str]
 
 
@@ -47,7 +47,7 @@ def _held(
 ) -> abc.Iterator[cases.Case]:
     cases.find(context, server_id)
     with cases.held(context, server_id, wait=True, dry_run=dry_run) as case:
-        reviewing.follow_server(case)
+        reconcile.follow_server(case)
         if case.finding.status == Status.TRASHED:
             raise exceptions.Conflict(
                 f'Server {server_id} is in the trash. Take it out with '
@@ -56,8 +56,8 @@ def _held(
 
 
 def _require_orphan(case: cases.Case) -> None:
-    reviewing.follow_reassign(case)
-    if not reviewing.follow_owner(case, owners.Directory(case.context)):
+    reconcile.follow_reassign(case)
+    if not reconcile.follow_owner(case, owners.Directory(case.context)):
         raise _owner_is_back(case)
 
 
@@ -88,7 +88,7 @@ def put_in_quarantine(
 def release(context: types.Context, server_id: str, dry_run: bool) -> Outcome:
     with _held(context, server_id, dry_run) as case:
         try:
-            still_missing = reviewing.follow_owner(
+            still_missing = reconcile.follow_owner(
                 case, owners.Directory(context))
         except keystone.KeystoneError as error:
             # Giving a server back is safe whatever the answer would be.
@@ -163,7 +163,7 @@ def reassign(
         user_id, warnings = _new_user(case, directory, user_id)
         if not case.finding.reassigning_to == instance.user_id == user_id:
             _hand_to(case, directory, user_id)
-        reviewing.follow_reassign(case)
+        reconcile.follow_reassign(case)
         key = f' "{instance.key_name}"' if instance.key_name else ''
         return Outcome(dataclasses.replace(case.finding, user_id=user_id), [
             f"The old owner's SSH key{key}, and any password that they knew, "
@@ -203,8 +203,8 @@ def _hand_to(
     case: cases.Case, directory: owners.Directory, user_id: str,
 ) -> None:
     # Undoes any earlier attempt, so that quota is counted rightly.
-    reviewing.follow_reassign(case)
-    reviewing.follow_owner(case, directory)
+    reconcile.follow_reassign(case)
+    reconcile.follow_owner(case, directory)
     if case.finding.status == Status.CLEARED:
         raise _owner_is_back(case)
     instance = case.instance
@@ -215,7 +215,7 @@ def _hand_to(
             f'Server {instance.uuid} cannot be reassigned: {problem}.')
     ownership.check_quota(case.context, instance, user_id)
     if case.finding.status == Status.APPROVED:
-        reviewing.withdraw_approval(case, 'the server is being reassigned')
+        reconcile.withdraw_approval(case, 'the server is being reassigned')
     case.save(reassigning_to=user_id, attempts=0)
     if case.dry_run:
         instance.user_id = user_id

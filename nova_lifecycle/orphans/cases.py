@@ -10,16 +10,16 @@ import typing as ty
 from oslo_log import log as logging
 from oslo_utils import uuidutils
 
-from nova_lifecycle.adapters import cells
-from nova_lifecycle.adapters import hosts
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
-from nova_lifecycle.db import orphans
 from nova_lifecycle import exceptions
-from nova_lifecycle.notifications import orphans as notifications
+from nova_lifecycle.orphans import notifications
 from nova_lifecycle.orphans import rules
+from nova_lifecycle.orphans import store
 
 LOG = logging.getLogger(__name__)
 
@@ -48,14 +48,14 @@ class NoFinding(exceptions.NotFound):
 def policy() -> rules.Policy:
     options = conf.CONF.lifecycle
     return rules.Policy(
-        {reason for reason in orphans.Reason
+        {reason for reason in store.Reason
          if options[f'orphan_{reason}_policy'] == 'quarantine'},
         set(options.orphan_exempt_projects))
 
 
-def find(context: types.Context, server_id: str) -> orphans.Finding:
-    finding = orphans.get(context, server_id)
-    if finding is None or finding.status == orphans.Status.CLEARED:
+def find(context: types.Context, server_id: str) -> store.Finding:
+    finding = store.get(context, server_id)
+    if finding is None or finding.status == store.Status.CLEARED:
         raise NoFinding(server_id)
     return finding
 
@@ -64,7 +64,7 @@ def find(context: types.Context, server_id: str) -> orphans.Finding:
 class Case:
     #: Once loaded, reaches the server's cell.
     context: types.Context
-    finding: orphans.Finding
+    finding: store.Finding
     #: Changes the finding in memory alone, and the server not at all.
     dry_run: bool = False
     instance: types.Instance = dataclasses.field(init=False)
@@ -75,7 +75,7 @@ class Case:
             self.context, self.instance = cells.find_server(
                 self.context, self.finding.server_id)
         except exceptions.NotFound:
-            self.save(status=orphans.Status.CLEARED, pending=None,
+            self.save(status=store.Status.CLEARED, pending=None,
                       reassigning_to=None, note='The server is gone.')
             self.announce('cleared')
             raise
@@ -86,7 +86,7 @@ class Case:
 
     def save(self, **values: ty.Any) -> None:
         """Write, and renew the lease. Call it before touching the server."""
-        if not self.dry_run and not orphans.save(self.context, self.finding, {
+        if not self.dry_run and not store.save(self.context, self.finding, {
             'lease_until': clock.after(LEASE_SECONDS), **values,
         }):
             raise Busy(self.finding.server_id)
@@ -109,12 +109,12 @@ class Case:
 
 def _claim(
     context: types.Context, server_id: str, patience: float,
-) -> orphans.Finding:
+) -> store.Finding:
     lease = uuidutils.generate_uuid()
     deadline = time.monotonic() + patience
     while True:
-        orphans.claim(context, server_id, lease, clock.after(LEASE_SECONDS))
-        finding = orphans.get(context, server_id)
+        store.claim(context, server_id, lease, clock.after(LEASE_SECONDS))
+        finding = store.get(context, server_id)
         if finding is None:
             raise NoFinding(server_id)
         if finding.lease == lease:
@@ -124,12 +124,12 @@ def _claim(
         time.sleep(0.1)
 
 
-def _let_go(context: types.Context, finding: orphans.Finding) -> None:
+def _let_go(context: types.Context, finding: store.Finding) -> None:
     due_at = rules.next_due(finding, policy(), clock.now())
-    if finding.status == orphans.Status.CLEARED and due_at is None:
-        orphans.delete(context, finding)
+    if finding.status == store.Status.CLEARED and due_at is None:
+        store.delete(context, finding)
     else:
-        orphans.save(context, finding, {
+        store.save(context, finding, {
             'lease': None, 'lease_until': None, 'due_at': due_at})
 
 

@@ -14,12 +14,12 @@ from nova import exception
 
 from nova_lifecycle.adapters import custody
 from nova_lifecycle import clock
-from nova_lifecycle.db import orphans
 from nova_lifecycle import exceptions
 from nova_lifecycle.orphans import cases
 from nova_lifecycle.orphans import rules
+from nova_lifecycle.orphans import store
 
-Pending = orphans.Pending
+Pending = store.Pending
 
 NO_APPROVAL = dict.fromkeys(('approved_at', 'approved_by', 'trash_at'))
 
@@ -44,9 +44,9 @@ def impose(case: cases.Case) -> None:
     check(case)
     before, instance = case.finding, case.instance
     values: dict[str, ty.Any] = {
-        'status': orphans.Status.QUARANTINED, 'pending': Pending.LOCK,
+        'status': store.Status.QUARANTINED, 'pending': Pending.LOCK,
         'note': None, 'attempts': 0}
-    if before.status != orphans.Status.QUARANTINED:
+    if before.status != store.Status.QUARANTINED:
         values.update(
             quarantined_at=clock.now(), quarantined_by=case.context.user_id,
             # It may still be off from a quarantine that was just lifted.

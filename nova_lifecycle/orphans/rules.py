@@ -9,13 +9,13 @@ import typing as ty
 from nova.compute import task_states
 from nova.compute import vm_states
 
-from nova_lifecycle.adapters import hosts
-from nova_lifecycle.adapters import owner_queries
+from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters import types
-from nova_lifecycle.db import orphans
+from nova_lifecycle.orphans import queries
+from nova_lifecycle.orphans import store
 from nova_lifecycle.trash import rules as trash_rules
 
-Status = orphans.Status
+Status = store.Status
 
 #: A step that cannot finish is tried on every pass, and after this many tries
 #: only once in :data:`SLOW_RETRY`.
@@ -32,7 +32,7 @@ _UNSETTLED = {
 _VTPM = ('its vTPM secret belongs to its user, and nobody else could boot it '
          'again. Copy its data out while it runs, or re-create the user')
 
-Server: ty.TypeAlias = types.Instance | owner_queries.State
+Server: ty.TypeAlias = types.Instance | queries.State
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Policy:
     automatic: abc.Set[str]
     exempt_projects: abc.Set[str]
 
-    def quarantines(self, finding: orphans.Finding) -> bool:
+    def quarantines(self, finding: store.Finding) -> bool:
         """Policy never overrules a person who let the server go."""
         return (finding.status == Status.FOUND and
                 finding.reason in self.automatic and
@@ -58,13 +58,13 @@ def accounted_for(
     :param known: the project id, user id and reason of earlier findings.
     """
     blamed = {user for (_project, user), reason in reasons.items()
-              if reason == orphans.Reason.USER_DELETED}
+              if reason == store.Reason.USER_DELETED}
     # A deleted project's finding does not say whether its user was missing.
     return (
         {project for project, _user, reason in known
-         if reason == orphans.Reason.PROJECT_DELETED},
+         if reason == store.Reason.PROJECT_DELETED},
         {user for _project, user, reason in known
-         if reason == orphans.Reason.USER_DELETED or user not in blamed})
+         if reason == store.Reason.USER_DELETED or user not in blamed})
 
 
 def too_many_vanished(
@@ -87,16 +87,16 @@ def is_running(server: Server) -> bool:
         vm_states.ACTIVE, vm_states.RESCUED, vm_states.RESIZED)
 
 
-def breach(finding: orphans.Finding, server: Server) -> str | None:
+def breach(finding: store.Finding, server: Server) -> str | None:
     """Say what an administrator has done to a server in quarantine."""
-    if finding.pending != orphans.Pending.LOCK and not server.locked:
+    if finding.pending != store.Pending.LOCK and not server.locked:
         return 'unlocked'
     if finding.pending is None and is_running(server):
         return 'started'
     return None
 
 
-def has_drifted(finding: orphans.Finding, server: Server | None) -> bool:
+def has_drifted(finding: store.Finding, server: Server | None) -> bool:
     """Return whether the server has changed in a way its finding must show."""
     return (
         server is None or
@@ -142,7 +142,7 @@ def why_wait(server: Server, host: hosts.HostState | None) -> str | None:
 
 
 def why_not_hand_over(
-    finding: orphans.Finding, server: Server, host: hosts.HostState | None,
+    finding: store.Finding, server: Server, host: hosts.HostState | None,
 ) -> str | None:
     """A host that is only silent may run the guest still: wait for it."""
     if host is hosts.HostState.FENCED:
@@ -153,7 +153,7 @@ def why_not_hand_over(
 
 
 def next_due(
-    finding: orphans.Finding, policy: Policy, now: datetime.datetime,
+    finding: store.Finding, policy: Policy, now: datetime.datetime,
 ) -> datetime.datetime | None:
     """Return when a worker next has something to do for a finding."""
     retry = now + SLOW_RETRY if finding.attempts > QUICK_TRIES else now

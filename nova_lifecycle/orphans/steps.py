@@ -8,22 +8,22 @@ import threading
 
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import cells
-from nova_lifecycle.adapters import contexts
 from nova_lifecycle.adapters import custody
 from nova_lifecycle.adapters import keystone
-from nova_lifecycle.adapters import owner_queries
+from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
-from nova_lifecycle.db import orphans
 from nova_lifecycle import exceptions
 from nova_lifecycle.orphans import actions
 from nova_lifecycle.orphans import cases
 from nova_lifecycle.orphans import owners
 from nova_lifecycle.orphans import quarantine
-from nova_lifecycle.orphans import reviewing
+from nova_lifecycle.orphans import queries
+from nova_lifecycle.orphans import reconcile
 from nova_lifecycle.orphans import rules
-from nova_lifecycle.trash import entering
+from nova_lifecycle.orphans import store
+from nova_lifecycle.trash import delete
 
 LOG = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Pass:
         self._outage: keystone.KeystoneError | None = None
 
     def run(self, stopping: threading.Event) -> None:
-        for server_id in orphans.due(self._context, BATCH):
+        for server_id in store.due(self._context, BATCH):
             if stopping.is_set():
                 return
             # Another conductor has it, or has finished with it.
@@ -66,11 +66,11 @@ class Pass:
 
     def _advance(self, case: cases.Case) -> None:
         case.save(attempts=min(case.finding.attempts, rules.QUICK_TRIES) + 1)
-        reviewing.follow_server(case)
-        reviewing.follow_reassign(case)
+        reconcile.follow_server(case)
+        reconcile.follow_reassign(case)
         quarantine.settle(case, self._still_missing)
         finding = case.finding
-        if finding.status == orphans.Status.CLEARED:
+        if finding.status == store.Status.CLEARED:
             return
         if finding.user_id != case.instance.user_id:
             self._still_missing(case)
@@ -80,7 +80,7 @@ class Pass:
             if (self._still_missing(case) and
                     cases.policy().quarantines(case.finding)):
                 quarantine.impose(case)
-        elif (finding.status == orphans.Status.APPROVED and
+        elif (finding.status == store.Status.APPROVED and
               finding.trash_at and finding.trash_at <= clock.now()):
             self._hand_over(case)
 
@@ -89,7 +89,7 @@ class Pass:
         if self._outage:
             raise self._outage
         try:
-            return reviewing.follow_owner(case, owners.Directory(case.context))
+            return reconcile.follow_owner(case, owners.Directory(case.context))
         except keystone.KeystoneError as error:
             self._outage = error
             raise
@@ -105,8 +105,8 @@ class Pass:
             return
         case.context = custody.acting_for(
             case.context, case.finding.approved_by)
-        entering.move_to_trash(case.context, case.instance, seconds)
-        reviewing.mark_trashed(case)
+        delete.move_to_trash(case.context, case.instance, seconds)
+        reconcile.mark_trashed(case)
         quarantine.settle(case)
 
 
@@ -117,21 +117,21 @@ def review(
     with (contextlib.suppress(cases.Busy, cases.NoFinding),
           cases.held(contexts.renewed(context), server_id, wait=True) as case,
           _noting_failure(case)):
-        reviewing.follow_server(case)
-        reviewing.follow_reassign(case)
-        reviewing.follow_owner(case, directory)
+        reconcile.follow_server(case)
+        reconcile.follow_reassign(case)
+        reconcile.follow_owner(case, directory)
 
 
 def drifted(
     context: types.Context,
-    findings: abc.Sequence[orphans.Finding],
+    findings: abc.Sequence[store.Finding],
     cell_list: abc.Sequence[types.Cell],
-) -> list[orphans.Finding]:
+) -> list[store.Finding]:
     """Return those whose servers were deleted, restored or the like."""
     by_cell, unavailable = cells.gather(
         context,
         functools.partial(
-            owner_queries.states, uuids=[each.server_id for each in findings]),
+            queries.states, uuids=[each.server_id for each in findings]),
         cell_list)
     states = {uuid: state for found in by_cell.values()
               for uuid, state in found.items()}
@@ -143,10 +143,10 @@ def drifted(
 
 def watch(context: types.Context, marker: str | None) -> str | None:
     """Make the drifted among a page of findings due; return the next page."""
-    findings = orphans.page(context, BATCH, marker)
+    findings = store.page(context, BATCH, marker)
     if findings:
         for finding in drifted(
-            context, findings, owner_queries.all_cells(context),
+            context, findings, queries.all_cells(context),
         ):
-            orphans.describe(context, finding.server_id, due_at=clock.now())
+            store.describe(context, finding.server_id, due_at=clock.now())
     return findings[-1].server_id if len(findings) == BATCH else None

@@ -6,10 +6,10 @@ from oslo_policy import policy
 from nova_lifecycle.policies import base
 from nova_lifecycle.policies import evacuation
 from nova_lifecycle.policies import orphans
-from nova_lifecycle.policies import power
+from nova_lifecycle.policies import stop
 from nova_lifecycle.policies import trash
 
 
 def list_rules() -> list[policy.RuleDefault]:
-    return [*base.RULES, *trash.RULES, *evacuation.RULES, *power.RULES,
+    return [*base.RULES, *trash.RULES, *evacuation.RULES, *stop.RULES,
             *orphans.RULES]

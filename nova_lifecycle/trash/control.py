@@ -6,13 +6,13 @@ import datetime
 from nova.compute import task_states
 from nova.compute import vm_states
 
-from nova_lifecycle.adapters import servers
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
-from nova_lifecycle.notifications import trash as notifications
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import notifications
 
 
 def read(instance: types.Instance) -> entry.Entry:

@@ -4,12 +4,12 @@
 import collections
 import dataclasses
 
-from nova_lifecycle.adapters import cells
-from nova_lifecycle.adapters import servers
-from nova_lifecycle.adapters import trash_queries
+from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import queries
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Page:
 
 def page(
     context: types.Context,
-    filters: trash_queries.Filters,
+    filters: queries.Filters,
     length: int,
     marker: str | None,
 ) -> Page:
@@ -35,7 +35,7 @@ def page(
 
     def uuids_in(cell: types.Context) -> list[str] | None:
         here = marker_cell and cell.cell_uuid == marker_cell.uuid
-        return trash_queries.page(
+        return queries.page(
             cell, filters, length, marker if here else None)
 
     found, unavailable = cells.gather(context, uuids_in, remaining)
@@ -73,16 +73,16 @@ def find(
 
 
 def usage(
-    context: types.Context, filters: trash_queries.Filters,
-) -> tuple[list[trash_queries.Usage], list[str]]:
+    context: types.Context, filters: queries.Filters,
+) -> tuple[list[queries.Usage], list[str]]:
     """Return what the trash holds by project and host, and the cells down."""
     found, unavailable = cells.gather(
-        context, lambda cell: trash_queries.usage(cell, filters))
+        context, lambda cell: queries.usage(cell, filters))
     totals: dict[tuple[str, str], collections.Counter[str]] = (
         collections.defaultdict(collections.Counter))
     for usages in found.values():
         for each in usages:
             totals[each.project_id, each.host or ''].update(each.amounts)
     return [
-        trash_queries.Usage(project_id, host or None, dict(amounts))
+        queries.Usage(project_id, host or None, dict(amounts))
         for (project_id, host), amounts in sorted(totals.items())], unavailable

@@ -4,15 +4,15 @@
 from nova.compute import vm_states
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import deletion
-from nova_lifecycle.adapters import restoration
-from nova_lifecycle.adapters import rows
-from nova_lifecycle.adapters import servers
-from nova_lifecycle.adapters import trash_queries
+from nova_lifecycle.adapters.nova import delete as nova_delete
+from nova_lifecycle.adapters.nova import restore as nova_restore
+from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import queries
 from nova_lifecycle.trash import rules
 
 LOG = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def mend_row(context: types.Context, seen: rows.Seen) -> None:
     record = control.read(instance)
     if (record.deadline.ours and
             entry.INTERRUPTED in instance.system_metadata and
-            deletion.is_untouched_since_delete(context, instance.uuid)):
+            nova_delete.is_untouched_since_delete(context, instance.uuid)):
         _put_back(context, instance, record)
     else:
         _let_go(context, instance, record)
@@ -63,7 +63,7 @@ def _let_go(
     values = {}
     if record.hostname:
         try:
-            restoration.check_hostname(context, instance, record.hostname)
+            nova_restore.check_hostname(context, instance, record.hostname)
             values['hostname'] = record.hostname
         except exceptions.Conflict:
             LOG.warning('Its hostname has been taken', instance=instance)
@@ -77,8 +77,8 @@ def mend_mappings(context: types.Context, after_id: int) -> int:
 
     :returns: the ``after_id`` of the next pass.
     """
-    page = trash_queries.idle_after(context, after_id, MAPPINGS_PER_PASS)
-    deleted = deletion.mappings_deleted(
+    page = queries.idle_after(context, after_id, MAPPINGS_PER_PASS)
+    deleted = nova_delete.mappings_deleted(
         context, [seen.uuid for _id, seen in page])
     for _id, seen in page:
         trashed = seen.vm_state == vm_states.SOFT_DELETED
@@ -90,10 +90,10 @@ def mend_mappings(context: types.Context, after_id: int) -> int:
 def _write_mapping(
     context: types.Context, seen: rows.Seen, deleted: bool,
 ) -> None:
-    deletion.mark_mapping(context, seen.uuid, deleted)
+    nova_delete.mark_mapping(context, seen.uuid, deleted)
     # No transaction spans both databases: give way to a delete or a restore.
     current = servers.load(context, seen.uuid, ())
     if current is None or rows.Seen.of(current) != seen:
-        deletion.mark_mapping(
+        nova_delete.mark_mapping(
             context, seen.uuid, current is None or rules.counts_as_deleted(
                 current.vm_state, current.task_state))

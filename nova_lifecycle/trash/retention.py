@@ -5,8 +5,8 @@ import dataclasses
 
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
-from nova_lifecycle.db import retentions
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import store
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,7 +23,7 @@ def trash_is_on() -> bool:
     return conf.CONF.reclaim_instance_interval > 0
 
 
-def from_rule(project_id: str, rule: retentions.Rule | None) -> Retention:
+def from_rule(project_id: str, rule: store.Rule | None) -> Retention:
     seconds = min(conf.CONF.reclaim_instance_interval, entry.MAX_RETENTION)
     max_servers = conf.CONF.lifecycle.trash_max_servers
     if rule is not None and rule.seconds is not None:
@@ -35,4 +35,4 @@ def from_rule(project_id: str, rule: retentions.Rule | None) -> Retention:
 
 
 def for_project(context: types.Context, project_id: str) -> Retention:
-    return from_rule(project_id, retentions.get(context, project_id))
+    return from_rule(project_id, store.get(context, project_id))

@@ -9,8 +9,8 @@ from nova.compute import power_state
 from nova.compute import task_states
 from nova.compute import vm_states
 
-from nova_lifecycle.adapters import trash_queries
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import queries
 
 #: How long a step may stay unfinished before a conductor takes it over.
 PATIENCE = datetime.timedelta(seconds=120)
@@ -83,7 +83,7 @@ def counts_as_deleted(vm_state: str, task_state: str | None) -> bool:
 
 
 def may_be_running(state: int | None) -> bool:
-    return state in trash_queries.RUNNING_STATES
+    return state in queries.RUNNING_STATES
 
 
 def needs_power_off(
@@ -142,7 +142,7 @@ class Step(enum.Enum):
 
 
 def next_step(
-    row: trash_queries.Row,
+    row: queries.Row,
     now: datetime.datetime,
     reclaim_interval: int,
     warning_period: int,
@@ -174,7 +174,7 @@ def next_step(
 
 
 def is_stale(
-    row: trash_queries.Row,
+    row: queries.Row,
     now: datetime.datetime,
     after: datetime.timedelta = PATIENCE,
 ) -> bool:

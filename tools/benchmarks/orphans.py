@@ -116,12 +116,12 @@ def add_servers(sandbox, first, end, projects):
 
 
 def scan(context, projects):
-    from nova_lifecycle.db import orphan_scans
-    from nova_lifecycle.orphans import scheduling
+    from nova_lifecycle.orphans import scan_store
+    from nova_lifecycle.orphans import scan_queue
 
-    asked = scheduling.request(context, orphan_scans.Origin.PERIODIC)
-    scheduling.run_queue(context, threading.Event())
-    ended = orphan_scans.get(context, asked.uuid)
+    asked = scan_queue.request(context, scan_store.Origin.PERIODIC)
+    scan_queue.run_queue(context, threading.Event())
+    ended = scan_store.get(context, asked.uuid)
     if ended.status != 'done' or ended.report['unavailable_cells']:
         raise RuntimeError(f'The scan failed: {ended}')
     return ended.report['servers'], ended.report['new_orphans']
@@ -131,7 +131,7 @@ def baseline(context, projects):
     """Do as a script on Nova's objects would: load all, look up each owner."""
     from nova import objects
 
-    from nova_lifecycle.adapters import cells
+    from nova_lifecycle.adapters.nova import cells
     from nova_lifecycle.adapters import keystone
 
     (cell,) = cells.list_cells(context)
@@ -164,8 +164,8 @@ def measure_here(config_file, work, projects):
     from nova import config
     from nova import objects
     objects.register_all()
-    from nova_lifecycle.adapters import contexts
-    from nova_lifecycle.orphans import scheduling  # noqa: F401
+    from nova_lifecycle.adapters.nova import contexts
+    from nova_lifecycle.orphans import scan_queue  # noqa: F401
 
     config.parse_args(['benchmark', '--config-file', config_file])
     cost = Cost(idle_mb=peak_mb())

@@ -34,7 +34,7 @@ import sqlalchemy as sa  # noqa: E402
 from nova_lifecycle.tests.functional import base  # noqa: E402
 from nova_lifecycle.tests.functional.trash import (  # noqa: E402
     base as trash_base)
-from nova_lifecycle.workers import trash as workers  # noqa: E402
+from nova_lifecycle.trash import workers  # noqa: E402
 
 SERVER_TABLES = (
     models.InstanceExtra, models.InstanceInfoCache,

@@ -11,8 +11,8 @@ from nova_lifecycle.db import base as db_base
 from nova_lifecycle.db import migration
 from nova_lifecycle import plugin
 from nova_lifecycle import policies
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle.tests.functional import base
-from nova_lifecycle.workers import base as workers
 
 
 class PluginTest(base.LifecycleTestCase):
@@ -78,11 +78,11 @@ class PluginTest(base.LifecycleTestCase):
             return {worker.binary
                     for worker in self.lifecycle.plugin.running_workers()}
 
-        self.assertEqual({workers.COMPUTE, workers.CONDUCTOR}, binaries())
+        self.assertEqual({runtime.COMPUTE, runtime.CONDUCTOR}, binaries())
         self.conductor.stop()
         self.flags(conductor_workers=False, group='lifecycle')
         self.start_service('conductor', host='cell-conductor')
-        self.assertEqual({workers.COMPUTE}, binaries())
+        self.assertEqual({runtime.COMPUTE}, binaries())
 
     def test_the_migrations_build_the_models(self):
         migration.upgrade()

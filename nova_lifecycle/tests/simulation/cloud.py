@@ -12,7 +12,7 @@ from nova.db.main import models
 import sqlalchemy as sa
 
 from nova_lifecycle.tests.functional.orphans import base as orphans
-from nova_lifecycle.tests.functional.power import base as stop
+from nova_lifecycle.tests.functional.stop import base as stop
 from nova_lifecycle.tests.simulation import faults
 from nova_lifecycle.tests.simulation import invariants
 from nova_lifecycle.tests.simulation import model

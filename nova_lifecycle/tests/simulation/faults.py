@@ -22,7 +22,7 @@ from nova.volume import cinder
 import oslo_messaging as messaging
 from oslo_utils import timeutils
 
-from nova_lifecycle.adapters import rows
+from nova_lifecycle.adapters.nova import rows
 
 SERVICES = ('neutron', 'cinder', 'glance', 'placement')
 HYPERVISOR = (

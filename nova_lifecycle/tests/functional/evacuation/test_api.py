@@ -5,7 +5,7 @@ from unittest import mock
 import uuid
 
 from nova_lifecycle.adapters import evacuation_hosts
-from nova_lifecycle.adapters import rpc
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.tests.functional import base as cloud
 from nova_lifecycle.tests.functional.evacuation import base
 

@@ -10,9 +10,9 @@ from nova.compute import rpcapi as compute_rpcapi
 from nova import objects
 from nova.scheduler.client import query
 
-from nova_lifecycle.adapters import evacuation_scheduler
+from nova_lifecycle.adapters.nova import scheduler
+from nova_lifecycle.evacuation import workers
 from nova_lifecycle.tests.functional.evacuation import base
-from nova_lifecycle.workers import evacuation as workers
 
 # Each step that a conductor takes for a server: an owner and a function.
 STEPS = (
@@ -21,7 +21,7 @@ STEPS = (
     (compute_api.API, '_record_action_start'),
     ('Migration', 'create'),
     (compute_rpcapi.ComputeAPI, 'rebuild_instance'),
-    (evacuation_scheduler, 'release'),
+    (scheduler, 'release'),
 )
 
 

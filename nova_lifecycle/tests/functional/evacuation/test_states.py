@@ -109,7 +109,7 @@ class StatesTest(base.EvacuationTestCase):
         self.act(restored, 'restore')
         self.fail_host('host1')
         # Without the trash's own sweep, which would get there first.
-        with mock.patch('nova_lifecycle.trash.passes.sweep_cell'):
+        with mock.patch('nova_lifecycle.trash.recovery.sweep_cell'):
             self.empty()
         self.assert_moved(deleted, 'SOFT_DELETED')
         self.assert_moved(restored, 'SHUTOFF')

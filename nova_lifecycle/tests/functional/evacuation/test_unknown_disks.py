@@ -7,10 +7,10 @@ import oslo_messaging as messaging
 from oslo_utils import uuidutils
 
 from nova_lifecycle.adapters import evacuation_hosts
-from nova_lifecycle.adapters import rpc
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.evacuation import on_host
+from nova_lifecycle.evacuation import workers
 from nova_lifecycle.tests.functional.evacuation import base
-from nova_lifecycle.workers import evacuation as workers
 
 
 class UnknownDiskTest(base.EvacuationTestCase):

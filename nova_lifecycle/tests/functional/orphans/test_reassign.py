@@ -6,8 +6,8 @@ from unittest import mock
 from keystoneauth1 import exceptions as ks_exceptions
 from nova import objects
 
-from nova_lifecycle.adapters import ownership
-from nova_lifecycle.orphans import reviewing
+from nova_lifecycle.adapters.nova import owners as ownership
+from nova_lifecycle.orphans import reconcile
 from nova_lifecycle.tests.functional.orphans import base
 
 TO_BOB = {'user_id': base.BOB}
@@ -124,7 +124,7 @@ class ReassignTest(base.OrphanTestCase):
 
     def test_one_that_died_after_its_last_write_is_finished(self):
         server = self.quarantined()
-        with mock.patch.object(reviewing, 'follow_reassign'):
+        with mock.patch.object(reconcile, 'follow_reassign'):
             self.order(server, 'reassign', TO_BOB)
         self.scan()
         self.assert_user(base.BOB, server)

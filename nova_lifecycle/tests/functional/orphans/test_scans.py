@@ -12,16 +12,16 @@ from oslo_messaging._drivers import impl_fake
 
 from nova_lifecycle.adapters import keystone as keystone_adapter
 from nova_lifecycle import conf
-from nova_lifecycle.db import orphan_scans
-from nova_lifecycle.db import orphans
 from nova_lifecycle.orphans import owners
-from nova_lifecycle.orphans import scanning
-from nova_lifecycle.orphans import scheduling
+from nova_lifecycle.orphans import scan as scanner
+from nova_lifecycle.orphans import scan_queue
+from nova_lifecycle.orphans import scan_store
 from nova_lifecycle.orphans import steps
+from nova_lifecycle.orphans import store
+from nova_lifecycle.orphans import workers
 from nova_lifecycle.tests.functional import base as cloud
 from nova_lifecycle.tests.functional.orphans import base
 from nova_lifecycle.tests.functional.orphans import keystone
-from nova_lifecycle.workers import orphans as workers
 
 
 class FindingTest(base.OrphanTestCase):
@@ -292,12 +292,12 @@ class QueueTest(base.OrphanTestCase):
         self.assertNotIn(first['id'], later)
 
     def test_the_queue_and_the_history_are_bounded(self):
-        for count in range(scheduling.MAX_QUEUED):
+        for count in range(scan_queue.MAX_QUEUED):
             self.request_scan(accept_vanished=count)
         self.assertIn('waiting already', self.refused(
             409, 'POST', base.SCANS, {'orphan_scan': {'dry_run': True}}))
         self.run_workers()
-        with mock.patch.object(orphan_scans, 'HISTORY', 3):
+        with mock.patch.object(scan_store, 'HISTORY', 3):
             self.scan()
         self.assertEqual(3, len(self.scans()))
 
@@ -309,7 +309,7 @@ class QueueTest(base.OrphanTestCase):
             self.assertRaises(SystemExit, self.run_workers)
         self.run_workers()
         self.assertEqual('running', self.show_scan(scan)['status'])
-        self.advance(scanning.LEASE_SECONDS + 1)
+        self.advance(scanner.LEASE_SECONDS + 1)
         self.run_workers()
         self.assertEqual('done', self.show_scan(scan)['status'])
         self.assertEqual([server['id']], list(self.findings()))
@@ -318,10 +318,10 @@ class QueueTest(base.OrphanTestCase):
     def test_a_scan_that_kills_every_conductor_ends(self):
         self.boot()
         scan = self.request_scan()
-        with mock.patch.object(orphans, 'owners', side_effect=SystemExit):
-            for _ in range(scanning.MAX_CLAIMS):
+        with mock.patch.object(store, 'owners', side_effect=SystemExit):
+            for _ in range(scanner.MAX_CLAIMS):
                 self.assertRaises(SystemExit, self.run_workers)
-                self.advance(scanning.LEASE_SECONDS + 1)
+                self.advance(scanner.LEASE_SECONDS + 1)
             self.run_workers()
         self.assertEqual('failed', self.show_scan(scan)['status'])
 
@@ -335,8 +335,8 @@ class QueueTest(base.OrphanTestCase):
             answer = show(client, kind, entity_id)
             if entity_id == base.ALICE and not next(calls):
                 self.keystone.add('user', base.ALICE)
-                self.advance(scanning.LEASE_SECONDS + 1)
-                scheduling.run_queue(self.ctxt, threading.Event())
+                self.advance(scanner.LEASE_SECONDS + 1)
+                scan_queue.run_queue(self.ctxt, threading.Event())
             return answer
 
         with mock.patch.object(keystone_adapter.Client, 'show', stall):
@@ -359,10 +359,10 @@ class KeystoneEventTest(base.OrphanTestCase):
         """Send an event as Keystone does, and wait until it is handled."""
         self.assertTrue(self.listener().listening.wait(cloud.PATIENCE))
         handled = threading.Event()
-        handle = scheduling.on_keystone_event
+        handle = scan_queue.on_keystone_event
         transport = messaging.get_notification_transport(conf.CONF, 'fake:/')
         with mock.patch.object(
-            scheduling, 'on_keystone_event',
+            scan_queue, 'on_keystone_event',
             lambda *args: (handle(*args), handled.set()),
         ):
             transport._send_notification(

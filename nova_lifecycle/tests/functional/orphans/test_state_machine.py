@@ -6,8 +6,8 @@ import random
 from unittest import mock
 
 from nova_lifecycle import clock
-from nova_lifecycle.db import orphans
 from nova_lifecycle import exceptions
+from nova_lifecycle.orphans import store
 from nova_lifecycle.tests.functional import base as cloud
 from nova_lifecycle.tests.functional.orphans import base
 from nova_lifecycle.tests.functional.orphans import keystone
@@ -81,7 +81,7 @@ class StateMachineTest(base.OrphanTestCase):
     @contextlib.contextmanager
     def fault(self, rng):
         """Sometimes Keystone is away, or one write of a finding fails."""
-        luck, save = rng.random(), orphans.save
+        luck, save = rng.random(), store.save
         countdown = rng.randrange(6) if luck < 0.2 else -1
 
         def fail_once(context, finding, values):
@@ -93,14 +93,14 @@ class StateMachineTest(base.OrphanTestCase):
 
         self.keystone.interfere = lambda path: (
             luck > 0.9 and keystone.error(503, 'Away'))
-        with mock.patch.object(orphans, 'save', fail_once):
+        with mock.patch.object(store, 'save', fail_once):
             yield
         self.keystone.interfere = lambda path: None
 
     def at_rest(self):
         self.until(lambda: not self.instance(self.server).task_state)
         return (self.instance(self.server),
-                orphans.get(self.ctxt, self.server['id']))
+                store.get(self.ctxt, self.server['id']))
 
     def check(self, before, after):
         (was, old), instance = before, after[0]

@@ -8,8 +8,8 @@ from nova import exception
 
 from nova_lifecycle.adapters import custody
 from nova_lifecycle import clock
-from nova_lifecycle.db import orphans
 from nova_lifecycle.orphans import cases
+from nova_lifecycle.orphans import store
 from nova_lifecycle.tests.functional import base as cloud
 from nova_lifecycle.tests.functional.orphans import base
 from nova_lifecycle.tests.functional.orphans import keystone
@@ -67,7 +67,7 @@ class MainPathTest(base.OrphanTestCase):
         self.wait_gone(server)
         self.run_workers()
         self.assertEqual({}, self.findings())
-        self.assertIsNone(orphans.get(self.ctxt, server['id']))
+        self.assertIsNone(store.get(self.ctxt, server['id']))
 
     def test_quarantine_alone_never_ends_in_the_trash(self):
         server = self.quarantined()
@@ -408,7 +408,7 @@ class PolicyTest(base.OrphanTestCase):
 
     def test_a_role_granted_between_the_scan_and_the_quarantine(self):
         self.configure(orphan_user_deleted_policy='quarantine')
-        with mock.patch.object(orphans, 'due', return_value=[]):
+        with mock.patch.object(store, 'due', return_value=[]):
             server = self.orphan()
         self.member(base.PROJECT, base.BOB)
         self.run_workers()

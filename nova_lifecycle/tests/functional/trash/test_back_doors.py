@@ -164,7 +164,7 @@ class ResizeTest(BackDoorTestCase):
             self.boot(host='host1'), 'migrate', 'VERIFY_RESIZE')
 
     def test_a_resize_is_confirmed_once(self):
-        self.stub_out('nova_lifecycle.trash.entering.CONFIRM_WAIT', 0)
+        self.stub_out('nova_lifecycle.trash.delete.CONFIRM_WAIT', 0)
         server = self._migrate()
         with self.just_before(
             rpcapi.ComputeAPI, 'confirm_resize',
@@ -186,7 +186,7 @@ class ResizeTest(BackDoorTestCase):
         confirm = self.computes['host1'].manager.confirm_resize
         with self.lost_cast('confirm_resize') as cast:
             self.act(server, 'confirmResize', api=self.admin_api)
-        with mock.patch('nova_lifecycle.trash.entering.time') as time:
+        with mock.patch('nova_lifecycle.trash.delete.time') as time:
             time.sleep.side_effect = (
                 lambda seconds: confirm(*cast.call_args.args[:3]))
             self.trash(server)

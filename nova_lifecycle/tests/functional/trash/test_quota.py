@@ -3,7 +3,7 @@
 
 from unittest import mock
 
-from nova_lifecycle.adapters import rows
+from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.tests.functional.trash import base as trash_base
 
 

@@ -5,10 +5,10 @@ from unittest import mock
 
 from nova.compute import rpcapi
 
-from nova_lifecycle.adapters import rows
+from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.tests.functional import base
 from nova_lifecycle.tests.functional.trash import base as trash_base
-from nova_lifecycle.trash import restoring
+from nova_lifecycle.trash import restore
 
 
 class Crash(BaseException):
@@ -116,7 +116,7 @@ class RacesTest(trash_base.TrashTestCase):
         first = self.trash(self.boot(host='host1', hints=hints))
         second = self.trash(self.boot(host='host2', hints=hints))
         with self.just_before(
-            restoring, '_begin',
+            restore, '_begin',
             lambda: self.act(second, 'restore', status=409),
         ):
             self.restore(first)
@@ -215,7 +215,7 @@ class RacesTest(trash_base.TrashTestCase):
 
     def test_the_api_dies_while_it_holds_a_place_in_a_group(self):
         server = self.trash(self.boot(hints=self.server_group('affinity')))
-        with mock.patch.object(restoring, '_begin', side_effect=OSError()):
+        with mock.patch.object(restore, '_begin', side_effect=OSError()):
             self.request(
                 'POST', f'servers/{server["id"]}/action', {'restore': None})
         self.advance(base.HOUR)

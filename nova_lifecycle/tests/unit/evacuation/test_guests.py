@@ -9,7 +9,7 @@ from unittest import mock
 import fixtures
 import testtools
 
-from nova_lifecycle.adapters import evacuation_guests as guests
+from nova_lifecycle.adapters.nova import guests
 
 
 class LookTest(testtools.TestCase):

@@ -7,8 +7,8 @@ import random
 
 import testtools
 
-from nova_lifecycle.evacuation import ordering
-from nova_lifecycle.evacuation import planner
+from nova_lifecycle.evacuation.planning import ordering
+from nova_lifecycle.evacuation.planning import planner
 
 SEEDS = range(400)
 POLICIES = (planner.AFFINITY, planner.ANTI_AFFINITY, planner.SOFT_AFFINITY,

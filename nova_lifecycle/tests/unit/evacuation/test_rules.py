@@ -8,9 +8,9 @@ from nova.compute import power_state
 from nova.objects import fields
 import testtools
 
-from nova_lifecycle.adapters import evacuation_moves as moves
 from nova_lifecycle.adapters import evacuation_servers
-from nova_lifecycle.adapters import hosts
+from nova_lifecycle.adapters.nova import evacuate
+from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.evacuation import rules
 
 
@@ -51,18 +51,18 @@ class RulesTest(testtools.TestCase):
             ('dead', 'new'), hosts.HostState, (False, True),
         ):
             outcome = rules.judge_move(
-                moves.Progress(host, None, moves.BEGUN, 'new'), 'dead', state,
+                evacuate.Progress(host, None, evacuate.BEGUN, 'new'), 'dead', state,
                 overdue)
             self.assertEqual(state is not hosts.HostState.FENCED,
                              outcome is rules.Outcome.UNDER_WAY)
 
     def test_server_with_no_host_has_arrived_only_if_its_move_is_done(self):
         for status, expected in (
-            (None, 'GONE'), (moves.ACCEPTED, 'GONE'), (moves.FAILED, 'GONE'),
-            (moves.DONE, 'ARRIVED'), (moves.COMPLETED, 'ARRIVED'),
+            (None, 'GONE'), (evacuate.ACCEPTED, 'GONE'), (evacuate.FAILED, 'GONE'),
+            (evacuate.DONE, 'ARRIVED'), (evacuate.COMPLETED, 'ARRIVED'),
         ):
             self.assertEqual(expected, rules.judge_move(
-                moves.Progress(None, None, status, 'new'), 'dead',
+                evacuate.Progress(None, None, status, 'new'), 'dead',
                 hosts.HostState.UP, False).name)
 
     def test_failed_move_never_changes_whether_a_server_is_in_the_trash(self):

@@ -7,9 +7,9 @@ import types
 from nova.compute import power_state
 import testtools
 
-from nova_lifecycle.adapters import hosts
-from nova_lifecycle.db import orphans
+from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.orphans import rules
+from nova_lifecycle.orphans import store
 
 NOW = datetime.datetime(2030, 1, 1)
 LATER = NOW + datetime.timedelta(days=1)
@@ -22,7 +22,7 @@ AUTOMATIC = rules.Policy({USER}, {'exempt'})
 
 
 def finding(**fields):
-    return orphans.Finding(**{
+    return store.Finding(**{
         'server_id': 'id', 'name': 'web', 'project_id': 'shop',
         'user_id': 'alice', 'reason': USER, 'reachable': False, 'holds': {},
         'first_seen_at': NOW, **fields})
@@ -48,7 +48,7 @@ class RulesTest(testtools.TestCase):
         for spared in (
             {'reason': PROJECT}, {'project_id': 'exempt'}, {'reachable': True},
             {'released_at': NOW},
-            *({'status': status} for status in orphans.Status
+            *({'status': status} for status in store.Status
               if status != 'found'),
         ):
             self.assertFalse(AUTOMATIC.quarantines(finding(**spared)), spared)

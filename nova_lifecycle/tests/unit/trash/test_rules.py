@@ -6,10 +6,10 @@ import datetime
 from nova.compute import power_state
 import testtools
 
-from nova_lifecycle.adapters import rows
-from nova_lifecycle.adapters import trash_queries
+from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle import clock
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import queries
 from nova_lifecycle.trash import rules
 
 NOW = datetime.datetime(2030, 1, 1)
@@ -19,7 +19,7 @@ Step = rules.Step
 
 def row(due=NOW, task=None, vm_state='soft-delete', locked_by=None,
         begun=False, ours=True, ignores_lock=True, warned=False, quiet=0):
-    return trash_queries.Row(
+    return queries.Row(
         rows.Seen('id', 'host', vm_state, task, bool(locked_by), due,
                   NOW if begun else None),
         power_state.SHUTDOWN, NOW - quiet * HOUR,

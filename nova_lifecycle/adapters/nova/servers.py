@@ -1,0 +1,174 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Load and change servers, from any service."""
+
+from collections import abc
+import contextlib
+import dataclasses
+import datetime
+import functools
+import typing as ty
+
+from nova.compute import api as nova_compute_api
+from nova import exception
+from nova import notifications
+from nova import objects
+from oslo_concurrency import lockutils
+from oslo_log import log as logging
+import oslo_messaging as messaging
+
+from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import rpc
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle import exceptions
+
+LOG = logging.getLogger(__name__)
+
+_TIME_COLUMNS = ('deleted_at', 'terminated_at')
+
+
+@functools.cache
+def compute_api() -> nova_compute_api.API:
+    return nova_compute_api.API()
+
+
+def load(
+    context: types.Context,
+    uuid: str,
+    attrs: abc.Iterable[str] = cells.SERVER_ATTRS,
+) -> types.Instance | None:
+    """Read a server from the context's cell; None if it is gone."""
+    try:
+        return objects.Instance.get_by_uuid(
+            context, uuid, expected_attrs=list(attrs))
+    except exception.InstanceNotFound:
+        return None
+
+
+def load_many(
+    context: types.Context,
+    uuids: abc.Sequence[str],
+    attrs: abc.Iterable[str] = cells.SERVER_ATTRS,
+) -> list[types.Instance]:
+    """Read the servers that still exist, trashed or not, in that order."""
+    if not uuids:
+        return []
+    found = {
+        instance.uuid: instance
+        for instance in objects.InstanceList.get_by_filters(
+            context.elevated(),
+            {'uuid': list(uuids), 'deleted': False, 'soft_deleted': True},
+            expected_attrs=list(attrs))}
+    return [found[uuid] for uuid in uuids if uuid in found]
+
+
+def with_task(
+    context: types.Context, host: str, tasks: abc.Iterable[str],
+) -> list[str]:
+    """Return a host's servers, outside the trash, that have such a task."""
+    return [
+        instance.uuid for instance in objects.InstanceList.get_by_filters(
+            context,
+            {'host': host, 'task_state': list(tasks), 'deleted': False},
+            expected_attrs=[])]
+
+
+def host_lock(
+    uuid: str, blocking: bool = True,
+) -> contextlib.AbstractContextManager[ty.Any]:
+    """Take the lock that nova-compute holds while it works on a server."""
+    return lockutils.lock(uuid, blocking=blocking)
+
+
+def swap(
+    context: types.Context,
+    instance: types.Instance,
+    keys: rows.Keys | None = None,
+    **values: ty.Any,
+) -> None:
+    """Write columns and system_metadata keys in one step, or not at all.
+
+    Keys that are not named are left alone. The object is updated to match.
+
+    :raises ServerChanged: if any column of :class:`rows.Seen` has changed
+        since the object was read.
+    """
+    old_states = instance.vm_state, instance.task_state
+    if not swap_many(context, [rows.Seen.of(instance)], values, keys):
+        raise exceptions.ServerChanged(instance.uuid)
+    mirror(instance, values, keys)
+    if old_states != (instance.vm_state, instance.task_state):
+        notifications.send_update_with_states(
+            context, instance, old_states[0], instance.vm_state,
+            old_states[1], instance.task_state, verify_states=True)
+
+
+def mirror(
+    instance: types.Instance,
+    values: abc.Mapping[str, ty.Any],
+    keys: rows.Keys | None = None,
+) -> None:
+    """Show in the object what was just written to its row."""
+    instance.update(dict(values))
+    for key, value in (keys or {}).items():
+        if value is None:
+            instance.system_metadata.pop(key, None)
+        else:
+            instance.system_metadata[key] = value[:rows.MAX_VALUE_LENGTH]
+    written = [*values, *(['system_metadata'] if keys else [])]
+    if written:
+        instance.obj_reset_changes(written)
+
+
+def swap_many(
+    context: types.Context,
+    servers: abc.Sequence[rows.Seen],
+    values: abc.Mapping[str, ty.Any],
+    keys: rows.Keys | None = None,
+) -> int:
+    """Do :func:`rows.swap`, through a conductor where that is needed."""
+    if rpc.has_database():
+        return rows.swap(context, servers, values, keys)
+    return rpc.conductor().call(
+        context, 'swap_servers',
+        servers=list(map(seen_to_wire, servers)),
+        values=to_wire(values), keys=keys)
+
+
+def to_wire(columns: abc.Mapping[str, ty.Any]) -> dict[str, ty.Any]:
+    return {
+        name: clock.to_text(value) if isinstance(value, datetime.datetime)
+        else value for name, value in columns.items()}
+
+
+def from_wire(columns: abc.Mapping[str, ty.Any]) -> dict[str, ty.Any]:
+    return {
+        name: clock.from_text(value) if name in _TIME_COLUMNS else value
+        for name, value in columns.items()}
+
+
+def seen_to_wire(seen: rows.Seen) -> dict[str, ty.Any]:
+    return to_wire(dataclasses.asdict(seen))
+
+
+def seen_from_wire(columns: abc.Mapping[str, ty.Any]) -> rows.Seen:
+    return rows.Seen(**from_wire(columns))
+
+
+@contextlib.contextmanager
+def cast_may_be_lost(instance: types.Instance) -> abc.Iterator[None]:
+    """Wrap a cast whose work a worker will find in the database anyway."""
+    try:
+        yield
+    except messaging.MessagingException as error:
+        LOG.warning('A cast failed, so a worker will do it: %s', error,
+                    instance=instance)
+
+
+def start_action(
+    context: types.Context, instance: types.Instance, action: str,
+) -> None:
+    """Add an entry to the server's action log."""
+    objects.InstanceAction.action_start(
+        context, instance.uuid, action, want_result=False)

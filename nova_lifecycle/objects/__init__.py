@@ -1,2 +1,0 @@
-# SPDX-License-Identifier: Apache-2.0
-"""Versioned objects, with versions that are apart from Nova's."""

@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Find stopped and shelved servers in one cell, without loading them."""
+
+from collections import abc
+import dataclasses
+import datetime
+import typing as ty
+
+from nova.compute import task_states
+from nova.compute import vm_states
+from nova.db.main import api as db
+from nova.db.main import models
+import sqlalchemy as sa
+
+from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters import types
+from nova_lifecycle.trash import queries
+
+UPLOAD_TASKS = (
+    task_states.SHELVING_IMAGE_PENDING_UPLOAD,
+    task_states.SHELVING_IMAGE_UPLOADING)
+SHELVE_TASKS = (
+    task_states.SHELVING, *UPLOAD_TASKS, task_states.SHELVING_OFFLOADING)
+UNSHELVE_TASKS = (task_states.UNSHELVING, task_states.SPAWNING)
+SHELVED_STATES = (vm_states.SHELVED, vm_states.SHELVED_OFFLOADED)
+
+_SERVER = rows.INSTANCES.c
+
+
+@dataclasses.dataclass(frozen=True)
+class Whereabouts:
+    """What tells whether a server's disk is in a snapshot."""
+
+    host: str | None
+    vm_state: str
+    task_state: str | None
+    image_ref: str | None
+    shelved_image_id: str | None
+
+
+@db.pick_context_manager_reader
+def whereabouts(
+    context: types.Context, uuids: abc.Collection[str],
+) -> dict[str, Whereabouts]:
+    """Read each server's row and key in one statement, so that they agree."""
+    query = sa.select(
+        _SERVER.uuid, _SERVER.host, _SERVER.vm_state, _SERVER.task_state,
+        _SERVER.image_ref, rows.key_value('shelved_image_id'),
+    ).where(rows.EXISTS, _SERVER.uuid.in_(list(uuids)))
+    return {uuid: Whereabouts(*columns)
+            for uuid, *columns in context.session.execute(query)}
+
+
+@db.pick_context_manager_reader
+def unfinished(
+    context: types.Context,
+    marked_key: str,
+    destination_key: str,
+    host: str | None,
+) -> list[str]:
+    """Return the marked servers that are neither on a host nor offloaded.
+
+    :param host: only those that are, or may turn out to be, this host's.
+    """
+    marked = sa.select(_SERVER.uuid).where(
+        rows.EXISTS, rows.key_value(marked_key).is_not(None))
+    busy = marked.where(
+        _SERVER.task_state.in_([*SHELVE_TASKS, *UNSHELVE_TASKS]))
+    if host is None:
+        return list(context.session.scalars(busy))
+    owner = sa.func.coalesce(
+        rows.key_value(destination_key), _SERVER.host, host)
+    return list(context.session.scalars(sa.union(
+        busy.where(owner == host),
+        marked.where(
+            _SERVER.host == host, _SERVER.vm_state.in_(SHELVED_STATES)))))
+
+
+def _page(
+    context: types.Context, query: sa.Select[ty.Any], length: int, after: str,
+) -> list[str]:
+    return list(context.session.scalars(
+        query
+        .where(rows.EXISTS, _SERVER.host.is_not(None), _SERVER.uuid > after)
+        .order_by(_SERVER.uuid).limit(length)))
+
+
+@db.pick_context_manager_reader
+def stopped(
+    context: types.Context,
+    filters: queries.Filters,
+    length: int,
+    after: str,
+) -> list[str]:
+    """Return a page of the stopped and suspended servers, by UUID."""
+    return _page(context, sa.select(_SERVER.uuid).where(
+        _SERVER.vm_state.in_([vm_states.STOPPED, vm_states.SUSPENDED]),
+        *filters.conditions()), length, after)
+
+
+@db.pick_context_manager_reader
+def idle(
+    context: types.Context, since: datetime.datetime, length: int, after: str,
+) -> list[str]:
+    """Return a page of the stopped servers that are unchanged since then."""
+    return _page(context, sa.select(_SERVER.uuid).where(
+        _SERVER.vm_state == vm_states.STOPPED, _SERVER.task_state.is_(None),
+        _SERVER.updated_at <= since), length, after)
+
+
+@db.pick_context_manager_reader
+def hosts_shelving(context: types.Context) -> set[str]:
+    return set(context.session.scalars(sa.select(_SERVER.host).where(
+        rows.EXISTS, _SERVER.task_state.in_(SHELVE_TASKS))))
+
+
+@db.pick_context_manager_reader
+def with_shares(
+    context: types.Context, uuids: abc.Collection[str],
+) -> set[str]:
+    column = models.ShareMapping.__table__.c.instance_uuid
+    return set(context.session.scalars(
+        sa.select(column).where(column.in_(list(uuids)))))

@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Keep Nova's own calls from stranding a shelved server; bring one back.
+
+Nova unshelves only a server whose state says that it is shelved, and every
+other way of starting one needs a host that has its disk.
+"""
+
+from nova.compute import task_states
+from nova.compute import vm_states
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters import glance
+from nova_lifecycle.adapters.nova import actions as action_log
+from nova_lifecycle.adapters.nova import delete as nova_delete
+from nova_lifecycle.adapters.nova import equipment
+from nova_lifecycle.adapters.nova import guests
+from nova_lifecycle.adapters.nova import shelve
+from nova_lifecycle.adapters.nova import shelve_on_host
+from nova_lifecycle.adapters import types
+from nova_lifecycle import exceptions
+from nova_lifecycle.stop import records
+from nova_lifecycle.stop import recovery
+from nova_lifecycle.stop import rules
+from nova_lifecycle.stop import start
+from nova_lifecycle.stop import state
+
+LOG = logging.getLogger(__name__)
+
+_DELETE_TASKS = (
+    task_states.DELETING, task_states.SOFT_DELETING, task_states.RESTORING)
+
+
+def _is_overdue(instance: types.Instance) -> bool:
+    return recovery.is_overdue(instance.updated_at or instance.created_at)
+
+
+def _is_stranded(instance: types.Instance) -> bool:
+    return (
+        not instance.host and instance.launched_at is not None and
+        instance.vm_state in (vm_states.ACTIVE, vm_states.ERROR) and
+        instance.task_state not in _DELETE_TASKS)
+
+
+def check_reset(instance: types.Instance) -> None:
+    if instance.task_state in _DELETE_TASKS:
+        return
+    if way_out := rules.instead_of_reset(
+        instance.vm_state, instance.task_state,
+        by_stop=state.read(instance) is not None,
+        on_volume=not instance.image_ref, overdue=_is_overdue(instance),
+    ):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is '
+            f'{instance.task_state or instance.vm_state}, so a reset could '
+            f'leave it with no host or no disk. {way_out}')
+
+
+def check_has_host(instance: types.Instance) -> None:
+    if _is_stranded(instance):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is on no host: it was offloaded, and its '
+            f'state has changed since. Start or unshelve it to bring it back.')
+
+
+def bring_back(context: types.Context, instance: types.Instance) -> bool:
+    """Return True if the server was stranded, and is now being started."""
+    if not _make_offloaded(context, instance):
+        return False
+    if not start.start(context, instance):
+        shelve.unshelve(context, instance)
+    return True
+
+
+def before_unshelve(context: types.Context, instance: types.Instance) -> None:
+    if (instance.vm_state, instance.task_state) == (
+        vm_states.SHELVED, task_states.SHELVING_OFFLOADING,
+    ) and not state.read(instance) and _is_overdue(instance):
+        # No worker ends Nova's own offload, and a reset is refused.
+        nova_delete.check_lock(context, instance)
+        shelve.repeat_offload(context, instance)
+        raise exceptions.Conflict(
+            f'The offload of server {instance.uuid} had stalled, and its host '
+            f'has been asked again. Unshelve it once it is offloaded.')
+    _make_offloaded(context, instance)
+
+
+def finish_offload(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+) -> bool:
+    """Offload a server that cannot be unshelved in place. False if it can.
+
+    Nova's own offload stays ``shelved`` if it fails after destroying the disk.
+    Nova would then boot a blank one, and delete the snapshot.
+    """
+    if (instance.vm_state != vm_states.SHELVED or
+            not (image_id := glance.snapshot_id(instance)) or
+            shelve_on_host.has_guest(manager, instance) or
+            guests.sees_disks(manager, instance)):
+        return False
+    shelve.check_snapshot(context, image_id)
+    records.write(
+        context, instance, task_state=task_states.SHELVING_OFFLOADING)
+    action_log.record_failure(
+        context, instance.uuid, context.request_id, 'lifecycle_start',
+        'Not started: an offload that failed had taken its disk off the host. '
+        'Its snapshot is whole. Unshelve it again.', manager.host)
+    shelve_on_host.tear_down(manager, context, instance)
+    return True
+
+
+def _make_offloaded(context: types.Context, instance: types.Instance) -> bool:
+    """Give a stranded server its true state back. False for any other."""
+    if not _is_stranded(instance):
+        return False
+    shelve.can(context, instance, 'unshelve', fatal=True)
+    nova_delete.check_lock(context, instance)
+    # A reboot cannot have reached any host. Another task may have.
+    if instance.task_state not in task_states.ALLOW_REBOOT and (
+            not _is_overdue(instance)):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is on no host, and its task state is '
+            f'{instance.task_state}. Try again in a few minutes.')
+    mark = state.read(instance)
+    if not (glance.snapshot_id(instance) or (mark and mark.snapshot) or
+            equipment.of_servers(
+                context, [instance])[instance.uuid].root_on_volume):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is on no host, and no snapshot of its '
+            f'disk is on record. If there is an image named '
+            f'"{instance.display_name}-shelved", boot a server from that.')
+    LOG.warning('Offloaded, though its state was %s', instance.vm_state,
+                instance=instance)
+    start.make_offloaded(context, instance)
+    return True

@@ -1,0 +1,166 @@
+# SPDX-License-Identifier: Apache-2.0
+"""``/os-lifecycle/trash`` and ``/os-lifecycle/trash-usage``."""
+
+import datetime
+import functools
+
+from nova.api.openstack import common
+from nova.compute import task_states
+from oslo_utils import timeutils
+import webob
+
+from nova_lifecycle.adapters import types
+from nova_lifecycle.api import inputs
+from nova_lifecycle.api import paging
+from nova_lifecycle.api import routing
+from nova_lifecycle import clock
+from nova_lifecycle import exceptions
+from nova_lifecycle.policies import trash as policies
+from nova_lifecycle.trash import control
+from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import listing
+from nova_lifecycle.trash import queries
+from nova_lifecycle.trash import rules
+
+UPDATE_SCHEMA = inputs.envelope(
+    'server',
+    {'held': {'type': 'boolean'},
+     'purge_at': {'type': 'string', 'maxLength': 64}},
+    minProperties=1)
+
+
+def _status(instance: types.Instance) -> str:
+    return {
+        None: 'trashed',
+        task_states.SOFT_DELETING: 'trashed',
+        task_states.RESTORING: 'restoring',
+        entry.RESERVED: 'restoring',
+        task_states.DELETING: 'purging',
+    }.get(instance.task_state, 'moving')
+
+
+def _view(instance: types.Instance, show_host: bool) -> routing.Body:
+    record = control.read(instance)
+    error = record.purge_error
+    view = {
+        'id': instance.uuid,
+        'name': instance.display_name,
+        'project_id': instance.project_id,
+        'user_id': instance.user_id,
+        'deleted_by': record.deleted_by,
+        'deleted_at': clock.optional_text(record.deleted_at),
+        'purge_at': clock.optional_text(record.deadline.purge_at),
+        'held': record.deadline.held,
+        'locked': instance.locked,
+        'status': _status(instance),
+        'restorable': not record.purge_begun,
+        'previous_status': common.status_from_state(record.previous_state),
+        'restores_to': common.status_from_state(
+            rules.state_after_restore(record.previous_state, host_up=True)),
+        # The details may name hosts and endpoints.
+        'purge_error': error if show_host else error and error.split(': ')[0],
+        'vcpus': instance.vcpus,
+        'ram_mb': instance.memory_mb,
+        'disk_gb': (instance.root_gb or 0) + (instance.ephemeral_gb or 0),
+    }
+    if show_host:
+        view['host'] = instance.host
+    return view
+
+
+def _shows_host(context: types.Context, project_id: str) -> bool:
+    return bool(context.can(
+        policies.SHOW_HOST, {'project_id': project_id}, fatal=False))
+
+
+def _with_unavailable(body: routing.Body, cells: list[str]) -> routing.Body:
+    return {**body, 'unavailable_cells': cells} if cells else body
+
+
+def index(req: webob.Request, context: types.Context) -> routing.Body:
+    context.can(policies.INDEX, {'project_id': context.project_id})
+    params = inputs.query(req)
+    own = None if inputs.flag(params, 'all_projects') else context.project_id
+    project_id = params.get('project_id', own)
+    if project_id is None or project_id != context.project_id:
+        context.can(policies.ALL_PROJECTS)
+    if 'host' in params:
+        context.can(policies.SHOW_HOST)
+    length = paging.limit(params)
+    page = listing.page(
+        context,
+        queries.Filters(
+            project_id, params.get('host'), params.get('name')),
+        length + 1, params.get('marker'))
+    shows_host = functools.cache(functools.partial(_shows_host, context))
+    views = [_view(instance, shows_host(instance.project_id))
+             for instance in page.instances]
+    return _with_unavailable(
+        paging.page(req, '/trash', 'servers', views, length),
+        page.unavailable_cells)
+
+
+def _find(
+    context: types.Context, server_id: str,
+) -> tuple[types.Context, types.Instance]:
+    sees_all = context.can(policies.ALL_PROJECTS, fatal=False)
+    return listing.find(
+        context, inputs.text('The server id', server_id),
+        None if sees_all else context.project_id or '')
+
+
+def show(
+    req: webob.Request, context: types.Context, server_id: str,
+) -> routing.Body:
+    _cell, instance = _find(context, server_id)
+    context.can(policies.SHOW, {'project_id': instance.project_id})
+    return {
+        'server': _view(instance, _shows_host(context, instance.project_id))}
+
+
+def _parse_time(text: str) -> datetime.datetime:
+    try:
+        return clock.normalize(timeutils.parse_isotime(text))
+    except (ValueError, OverflowError) as error:
+        raise exceptions.BadRequest(
+            'purge_at must be an ISO 8601 time, such as '
+            '2030-01-31T12:00:00Z.') from error
+
+
+def update(
+    req: webob.Request,
+    context: types.Context,
+    server_id: str,
+    body: routing.Body,
+) -> routing.Body:
+    cell, instance = _find(context, server_id)
+    context.can(policies.UPDATE, {'project_id': instance.project_id})
+    inputs.validate(body, UPDATE_SCHEMA)
+    asked = body['server']
+    control.update(
+        cell, instance, asked.get('held'),
+        _parse_time(asked['purge_at']) if 'purge_at' in asked else None)
+    return {
+        'server': _view(instance, _shows_host(context, instance.project_id))}
+
+
+def usage(req: webob.Request, context: types.Context) -> routing.Body:
+    context.can(policies.USAGE)
+    params = inputs.query(req)
+    usages, unavailable = listing.usage(
+        context, queries.Filters(**params))
+    return _with_unavailable({'usages': [
+        {'project_id': each.project_id, 'host': each.host, **each.amounts}
+        for each in usages]}, unavailable)
+
+
+ROUTES = [
+    routing.Route(
+        'GET', '/trash', index,
+        params=(*paging.PARAMS, 'all_projects', 'project_id', 'name', 'host')),
+    routing.Route('GET', '/trash/{server_id}', show),
+    routing.Route('PUT', '/trash/{server_id}', update),
+    routing.Route(
+        'GET', '/trash-usage', usage,
+        params=('project_id', 'host')),
+]

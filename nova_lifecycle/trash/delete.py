@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Put a server in the trash."""
+
+import time
+import typing as ty
+
+from nova.compute import task_states
+from nova.compute import vm_states
+
+from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import delete as nova_delete
+from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import servers
+from nova_lifecycle.adapters import resizes
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle import conf
+from nova_lifecycle import exceptions
+from nova_lifecycle.trash import control
+from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import queries
+from nova_lifecycle.trash import retention
+from nova_lifecycle.trash import rules
+
+#: Seconds that a DELETE waits for someone else's confirmation of a resize.
+CONFIRM_WAIT = 5
+
+
+def delete(context: types.Context, instance: types.Instance) -> bool:
+    """Answer a user's DELETE. Return False if the delete is to be final."""
+    _refuse_if_trashed(instance)
+    kept_for = retention.for_project(context, instance.project_id)
+    if (not kept_for.seconds or not instance.launched_at or
+            instance.disable_terminate or
+            instance.vm_state == vm_states.DELETED or
+            instance.task_state == task_states.DELETING):
+        return False
+    nova_delete.check_lock(context, instance)
+    _check_cap(context, kept_for)
+    move_to_trash(context, instance, kept_for.seconds)
+    return True
+
+
+def _refuse_if_trashed(instance: types.Instance) -> None:
+    if instance.task_state == task_states.RESTORING:
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is being restored. Delete it once that '
+            f'has finished.')
+    if entry.is_trashed_or_entering(instance):
+        raise exceptions.NotFound(
+            f'Server {instance.uuid} is already deleted. To purge it from the '
+            f'trash now, use the forceDelete action.')
+
+
+def _check_cap(context: types.Context, kept_for: retention.Retention) -> None:
+    if kept_for.max_servers is None:
+        return
+    counts, _down = cells.gather(
+        context, lambda cell: queries.count(cell, kept_for.project_id))
+    if sum(counts.values()) >= kept_for.max_servers:
+        raise exceptions.Conflict(
+            f"The project's trash is full: it may hold {kept_for.max_servers} "
+            f'servers. Purge one ("openstack server trash purge"), delete '
+            f'this one for good with the forceDelete action, or ask an '
+            f'administrator to raise the limit.')
+
+
+def _awaits_confirmation(instance: types.Instance) -> bool:
+    return instance.vm_state == vm_states.RESIZED and not instance.task_state
+
+
+def _confirm_resize(context: types.Context, instance: types.Instance) -> None:
+    """Have the resize confirmed, unless its source is down or hangs."""
+    if resizes.confirm(context, instance):
+        instance.refresh()
+        return
+    since = resizes.confirming_since(context, instance)
+    if since is None or clock.now() - since >= rules.PATIENCE:
+        instance.refresh()
+        return
+    for _ in range(CONFIRM_WAIT * 4):
+        time.sleep(0.25)
+        instance.refresh()
+        if not _awaits_confirmation(instance):
+            return
+    raise exceptions.Conflict(
+        f'The resize of server {instance.uuid} is being confirmed. Delete it '
+        f'again in a moment, or in two minutes if its old host hangs.')
+
+
+def _can_interrupt(
+    context: types.Context, instance: types.Instance, host_up: bool,
+) -> bool:
+    if rules.can_interrupt(instance.task_state, host_up):
+        return True
+    changed_at = clock.normalize(instance.updated_at or instance.created_at)
+    return instance.task_state != task_states.DELETING and rules.is_abandoned(
+        clock.now() - changed_at,
+        nova_delete.task_was_begun(context, instance.uuid))
+
+
+def move_to_trash(
+    context: types.Context, instance: types.Instance, retention_seconds: int,
+) -> None:
+    """Trash a launched server, or raise. Nothing is ever destroyed."""
+    host_up = hosts.can_reach(context, instance)
+    if host_up and _awaits_confirmation(instance):
+        _confirm_resize(context, instance)
+    _refuse_if_trashed(instance)
+    control.refuse_if_destroyed(instance)
+    if not _can_interrupt(context, instance, host_up):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} cannot go to the trash while its task '
+            f'state is {instance.task_state}. Wait for that to end, or '
+            f'delete it for good with the forceDelete action. A task that is '
+            f'stuck stops blocking after an hour, or twelve if it had begun.')
+
+    frees_hostname = bool(conf.CONF.osapi_compute_unique_server_name_scope)
+    record = entry.Entry(
+        entry.Deadline(clock.after(retention_seconds), held=False, ours=True),
+        deleted_at=clock.now(),
+        deleted_by=context.user_id,
+        previous_state=rules.state_to_remember(
+            instance.vm_state, instance.task_state),
+        hostname=instance.hostname if frees_hostname else None,
+        purge_begun=False,
+        purge_error=None)
+    by_host = host_up and rules.needs_power_off(
+        instance.vm_state, instance.task_state, instance.power_state)
+    values: dict[str, ty.Any] = (
+        {'task_state': task_states.SOFT_DELETING} if by_host else
+        {'vm_state': vm_states.SOFT_DELETED, 'task_state': None})
+    if frees_hostname:
+        values['hostname'] = instance.uuid
+    unconfirmed = _awaits_confirmation(instance)
+    interrupted = vm_states.RESIZED if unconfirmed else instance.task_state
+    servers.swap(
+        context, instance,
+        {**entry.NO_KEYS, **record.keys, entry.INTERRUPTED: interrupted,
+         entry.IGNORES_LOCK: 'True'},
+        deleted_at=record.deleted_at_column, terminated_at=None, progress=0,
+        **values)
+    if unconfirmed:
+        resizes.set_aside(context, instance)
+
+    nova_delete.record_soft_delete(context, instance, by_host)
+    control.announce(context, 'trashed', instance, record)
+    if by_host:
+        nova_delete.cast_soft_delete(context, instance)

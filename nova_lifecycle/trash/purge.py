@@ -1,0 +1,208 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Destroy trashed servers, and everything that they hold.
+
+A purge first asks each service that it will need whether it is there, while
+the server can still be restored. Then it claims the server, and there is no
+way back: a step that fails is tried again until nothing is left.
+"""
+
+from collections import abc
+import contextlib
+import dataclasses
+
+from nova.compute import task_states
+from nova.compute import vm_states
+from oslo_log import log as logging
+
+from nova_lifecycle.adapters.nova import actions as action_log
+from nova_lifecycle.adapters.nova import contexts
+from nova_lifecycle.adapters.nova import delete as nova_delete
+from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import servers
+from nova_lifecycle.adapters import teardown
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle import conf
+from nova_lifecycle import exceptions
+from nova_lifecycle.trash import control
+from nova_lifecycle.trash import entry
+
+LOG = logging.getLogger(__name__)
+
+#: Servers that are loaded and claimed together.
+BATCH_SIZE = 20
+
+
+def _claim_values() -> dict[str, object]:
+    return {'task_state': task_states.DELETING, 'terminated_at': clock.now()}
+
+
+def purge_due(
+    context: types.Context,
+    due: abc.Sequence[rows.Seen],
+    manager: types.ComputeManager | None = None,
+) -> None:
+    """Purge those of a batch of servers that are still as they were seen.
+
+    :param manager: their host's; None where no host can do it.
+    """
+    instances = [
+        instance for instance in servers.load_many(
+            context, [seen.uuid for seen in due], teardown.SERVER_ATTRS)
+        if rows.Seen.of(instance) in due]
+    disks = teardown.block_devices(context, instances)
+    ready = [instance for instance in instances
+             if _services_answer(context, instance, disks[instance.uuid])]
+    claimed = _claim(context, ready)
+    if any(teardown.has_volumes(disks[each.uuid]) for each in claimed):
+        # Until the claim, a volume could be detached in order to keep it.
+        disks = teardown.block_devices(context, claimed)
+    for instance in claimed:
+        with servers.host_lock(instance.uuid):
+            _purge_claimed(context, instance, disks[instance.uuid], manager)
+
+
+def _services_answer(
+    context: types.Context,
+    instance: types.Instance,
+    disks: teardown.BlockDevices,
+) -> bool:
+    try:
+        teardown.check_services(context, instance, disks)
+    except teardown.Failed as error:
+        _record_failure(context, instance, error)
+        return False
+    return True
+
+
+def _claim(
+    context: types.Context, instances: list[types.Instance],
+) -> list[types.Instance]:
+    if not instances:
+        return []
+    values = _claim_values()
+    count = servers.swap_many(
+        context, [rows.Seen.of(instance) for instance in instances], values)
+    if count == len(instances):
+        for instance in instances:
+            servers.mirror(instance, values)
+        return instances
+    if not count:
+        return []
+    return [
+        instance for instance in servers.load_many(
+            context, [each.uuid for each in instances], teardown.SERVER_ATTRS)
+        if _is_claimed(instance)]
+
+
+def _is_claimed(instance: types.Instance) -> bool:
+    return (entry.is_trashed(instance) and
+            instance.task_state == task_states.DELETING)
+
+
+def finish(
+    context: types.Context,
+    uuid: str,
+    manager: types.ComputeManager | None = None,
+) -> None:
+    """Purge a server that is claimed already."""
+    with servers.host_lock(uuid):
+        instance = servers.load(context, uuid, teardown.SERVER_ATTRS)
+        if instance is not None and _is_claimed(instance):
+            disks = teardown.block_devices(context, [instance])
+            _purge_claimed(context, instance, disks[uuid], manager)
+
+
+def _purge_claimed(
+    context: types.Context,
+    instance: types.Instance,
+    disks: teardown.BlockDevices,
+    manager: types.ComputeManager | None,
+) -> None:
+    LOG.info('Purging from the trash', instance=instance)
+    record = control.read(instance)
+    try:
+        if (record.previous_state in (vm_states.RESIZED, vm_states.ERROR) or
+                entry.INTERRUPTED in instance.system_metadata):
+            teardown.release_unfinished_moves(context, instance)
+        left = teardown.destroy(context, instance, disks, manager)
+    except teardown.Failed as error:
+        current = servers.load(context, instance.uuid)
+        if current is not None:
+            # Nova may have left it in ERROR or DELETED, and nothing retries
+            # those. terminated_at stays, to refuse a restore.
+            _record_failure(
+                context, current, error, vm_state=vm_states.SOFT_DELETED,
+                task_state=None,
+                terminated_at=current.terminated_at or clock.now())
+    else:
+        _record_end(context, instance, record, left)
+
+
+def _record_end(
+    context: types.Context,
+    instance: types.Instance,
+    record: entry.Entry,
+    left: list[str],
+) -> None:
+    note = (f'Purged, but Cinder would not delete these volumes: '
+            f'{", ".join(left)}' if left else None)
+    control.announce(context, 'purged', instance,
+                     dataclasses.replace(record, purge_error=note))
+    if not note:
+        return
+    # The action log outlives the server, and its owner can read it.
+    context = contexts.renewed(context).elevated(read_deleted='yes')
+    try:
+        action_log.record_failure(
+            context, instance.uuid, context.request_id, 'lifecycle_purge',
+            note, conf.CONF.host)
+    except Exception:
+        LOG.exception('Could not log what the purge left', instance=instance)
+
+
+def _record_failure(
+    context: types.Context,
+    instance: types.Instance,
+    error: teardown.Failed,
+    **values: object,
+) -> None:
+    LOG.warning('The purge has to wait. %s', error, instance=instance)
+    reason = str(error)[:rows.MAX_VALUE_LENGTH]
+    is_news = reason != instance.system_metadata.get(entry.PURGE_ERROR)
+    with contextlib.suppress(exceptions.ServerChanged):
+        if is_news or values:
+            servers.swap(
+                context, instance, {entry.PURGE_ERROR: reason}, **values)
+        if is_news:
+            control.announce(
+                context, 'purge_failed', instance, control.read(instance))
+
+
+def force_delete(context: types.Context, instance: types.Instance) -> None:
+    """Answer a user's forceDelete of a server in or on its way to the trash.
+
+    Nova would leave the latter in the task state ``deleting``, with no cast.
+    """
+    control.refuse_if_destroyed(instance)
+    if not entry.is_trashed_or_entering(instance):
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is not in the trash, so it was not '
+            f'purged. It may have just been restored.')
+    nova_delete.check_lock(context, instance)
+    if control.read(instance).deadline.held:
+        raise exceptions.Conflict(
+            f'Server {instance.uuid} is held in the trash. An administrator '
+            f'has to release the hold before it can be purged.')
+    if instance.task_state not in (
+            task_states.DELETING, task_states.SOFT_DELETING):
+        control.refuse_if_busy(instance, 'purged')
+    servers.swap(
+        context, instance, {entry.PURGE_ERROR: None},
+        vm_state=vm_states.SOFT_DELETED, **_claim_values())
+    nova_delete.record_force_delete(context, instance)
+    if hosts.can_reach(context, instance):
+        nova_delete.cast_terminate(context, instance)
+    else:
+        finish(context, instance.uuid)

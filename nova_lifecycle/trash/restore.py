@@ -1,0 +1,113 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Take a server out of the trash."""
+
+import contextlib
+import typing as ty
+
+from nova.compute import task_states
+from nova.compute import vm_states
+
+from nova_lifecycle.adapters.nova import delete as nova_delete
+from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import restore as nova_restore
+from nova_lifecycle.adapters.nova import servers
+from nova_lifecycle.adapters import resizes
+from nova_lifecycle.adapters import types
+from nova_lifecycle import exceptions
+from nova_lifecycle.trash import control
+from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import rules
+
+
+def restore(context: types.Context, instance: types.Instance) -> None:
+    """Answer a user's restore."""
+    record = control.idle_entry(instance, 'restored')
+    nova_delete.check_lock(context, instance)
+    # Reserve, then look: of two restores at once, one sees the other.
+    servers.swap(context, instance, task_state=entry.RESERVED)
+    try:
+        _check(context, instance, record)
+        state = rules.state_after_restore(
+            record.previous_state, hosts.can_reach(context, instance))
+        if state == vm_states.RESIZED and not resizes.reopen(
+                context, instance):
+            state = vm_states.STOPPED
+        # First, so that quota never misses a server that is coming back.
+        nova_delete.mark_mapping(context, instance.uuid, deleted=False)
+        if state == vm_states.ACTIVE:
+            _begin(context, instance, record)
+        else:
+            restore_in_database(context, instance, state)
+    except Exception:
+        if instance.task_state == entry.RESERVED:
+            with contextlib.suppress(exceptions.ServerChanged):
+                servers.swap(context, instance, task_state=None)
+                nova_restore.record_failed_restore(context, instance)
+        raise
+    nova_restore.record_restore(context, instance)
+    if state == vm_states.ACTIVE:
+        nova_restore.cast_restore(context, instance)
+
+
+def _check(
+    context: types.Context, instance: types.Instance, record: entry.Entry,
+) -> None:
+    group = nova_restore.group_of(context, instance)
+    nova_restore.check_quota(context, instance, group, entry.RESERVED)
+    if record.hostname:
+        nova_restore.check_hostname(context, instance, record.hostname)
+    if group and instance.host and not rules.keeps_group_policy(
+        group.policy, group.max_per_host, instance.host,
+        nova_restore.hosts_of_other_members(context, instance, group),
+    ):
+        raise exceptions.Conflict(
+            f'Restoring server {instance.uuid} would break the '
+            f'{group.policy} policy of server group {group.uuid}. Delete '
+            f'or shelve the members that conflict with it, or have an '
+            f'administrator move them, then restore it.')
+
+
+def _begin(
+    context: types.Context, instance: types.Instance, record: entry.Entry,
+) -> None:
+    # The grace is given now, since a compute without the plugin gives none.
+    record = control.with_grace(record)
+    hostname = {'hostname': record.hostname} if record.hostname else {}
+    servers.swap(
+        context, instance, {**record.keys, entry.INTERRUPTED: None},
+        task_state=task_states.RESTORING, deleted_at=record.deleted_at_column,
+        **hostname)
+
+
+def restore_in_database(
+    context: types.Context, instance: types.Instance, vm_state: str,
+) -> None:
+    """Restore to a state that needs nothing of the host."""
+    record = control.read(instance)
+    values: dict[str, ty.Any] = {
+        'power_state': rules.power_after_restore(instance.power_state)}
+    if record.hostname:
+        values['hostname'] = record.hostname
+    servers.swap(context, instance, entry.NO_KEYS, vm_state=vm_state,
+                 task_state=None, deleted_at=None, **values)
+    control.announce(context, 'restored', instance, record)
+
+
+def finish(context: types.Context, instance: types.Instance) -> None:
+    """Forget the trash, once the host has booted the server."""
+    record = control.read(instance)
+    control.announce(context, 'restored', instance, record)
+    try:
+        servers.swap(context, instance, entry.NO_KEYS, deleted_at=None)
+    except exceptions.ServerChanged:
+        # It is in use already. The leftovers mean nothing outside the trash.
+        pass
+
+
+def give_up(context: types.Context, instance: types.Instance) -> None:
+    """Leave a server that would not boot in the trash, with time to retry."""
+    record = control.with_grace(control.read(instance))
+    servers.swap(
+        context, instance, record.keys, vm_state=vm_states.SOFT_DELETED,
+        task_state=None, deleted_at=record.deleted_at_column)
+    nova_restore.record_failed_restore(context, instance)

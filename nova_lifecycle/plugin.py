@@ -8,7 +8,7 @@ import typing as ty
 from nova import plugins
 import webob
 
-from nova_lifecycle.adapters.nova import endpoints as nova_endpoints
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle.api import discovery
 from nova_lifecycle.api import faults
@@ -17,8 +17,9 @@ from nova_lifecycle.api import routing
 from nova_lifecycle.api import server_options
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import api as evacuation_api
+from nova_lifecycle.evacuation import hooks as evacuation_hooks
 from nova_lifecycle.evacuation import workers as evacuation_workers
-from nova_lifecycle.late_requests import guard
+from nova_lifecycle.late_requests import hooks as late_requests_hooks
 from nova_lifecycle.late_requests import workers as late_requests_workers
 from nova_lifecycle.orphans import api as orphans_api
 from nova_lifecycle.orphans import workers as orphans_workers
@@ -30,16 +31,15 @@ from nova_lifecycle.stop import hooks as stop_hooks
 from nova_lifecycle.stop import workers as stop_workers
 from nova_lifecycle.trash import api
 from nova_lifecycle.trash import hooks
-from nova_lifecycle.trash import retentions_api
 from nova_lifecycle.trash import workers
 
 ROUTES = [
-    *discovery.ROUTES, *api.ROUTES, *retentions_api.ROUTES,
+    *discovery.ROUTES, *api.ROUTES, *api.RETENTION_ROUTES,
     *evacuation_api.ROUTES, *stop_api.ROUTES, *orphans_api.ROUTES]
 
 # The trash is asked first: the others never see a request that it took over.
 SERVER_HOOKS = [
-    hooks.SERVER_HOOKS, stop_hooks.SERVER_HOOKS, stop_api.SERVER_HOOKS,
+    hooks.SERVER_HOOKS, stop_hooks.SERVER_HOOKS, stop_hooks.SERVER_HOOKS2,
     hooks.LAST_HOOKS]
 
 _WORKER_MODULES = (
@@ -53,8 +53,8 @@ ENDPOINTS = [
 # By the name of a method that the series marks as overridable. A hook gets
 # Nova's method, then that method's own arguments, the manager included.
 METHOD_HOOKS = [
-    workers.METHOD_HOOKS, evacuation_workers.METHOD_HOOKS,
-    stop_workers.METHOD_HOOKS]
+    hooks.METHOD_HOOKS, evacuation_hooks.METHOD_HOOKS,
+    stop_hooks.METHOD_HOOKS]
 
 SYSTEM_METADATA_KEYS = [
     key for module in _WORKER_MODULES for key in module.SYSTEM_METADATA_KEYS]
@@ -108,9 +108,9 @@ class LifecyclePlugin(plugins.Plugin):
     ) -> list[object]:
         if service.binary not in (runtime.COMPUTE, runtime.CONDUCTOR):
             return endpoints
-        check = guard.Guard(
+        check = late_requests_hooks.Guard(
             service.host if service.binary == runtime.COMPUTE else None)
-        return [nova_endpoints.Guarded(each, check) for each in endpoints]
+        return [rpc.Guarded(each, check) for each in endpoints]
 
     def start_service(self, service: types.Service) -> list[runtime.Endpoint]:
         if (service.binary != runtime.CONDUCTOR or

@@ -1,8 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """Volumes and their attachments."""
 
+from collections import abc
+import contextlib
 import typing as ty
 
+from nova.compute import utils as compute_utils
+from nova import exception
+from nova import objects
 from nova.volume import cinder
 from oslo_log import log as logging
 
@@ -11,6 +16,10 @@ from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 
 LOG = logging.getLogger(__name__)
+
+# Cinder ends these by itself, and will then delete the volume.
+_BUSY = ('backing-up', 'restoring-backup', 'creating', 'downloading',
+         'uploading', 'extending', 'retyping', 'reverting')
 
 
 def mend_attachments(instance: types.Instance, disks: ty.Any = None) -> None:
@@ -40,3 +49,55 @@ def mend_attachments(instance: types.Instance, disks: ty.Any = None) -> None:
     except Exception as error:
         LOG.warning('Could not look for stray volume attachments: %r', error,
                     instance=instance)
+
+
+def check_volumes(
+    context: types.Context, volume_ids: abc.Iterable[str],
+) -> None:
+    """Raise unless Cinder answers this context about each volume."""
+    for volume_id in volume_ids:
+        servers.compute_api().volume_api.get(context, volume_id)
+
+
+def release_volume(
+    context: types.Context,
+    instance: types.Instance,
+    volume: objects.BlockDeviceMapping,
+) -> str | None:
+    volume_api = servers.compute_api().volume_api
+    with contextlib.suppress(exception.VolumeNotFound):
+        if volume.attachment_id:
+            with contextlib.suppress(exception.VolumeAttachmentNotFound):
+                volume_api.attachment_delete(context, volume.attachment_id)
+        elif instance.uuid in volume_api.get(
+            context, volume.volume_id,
+        ).get('attachments', {}):
+            # Attached before Cinder had attachment records.
+            if connector := compute_utils.get_stashed_volume_connector(
+                    volume, instance):
+                volume_api.terminate_connection(
+                    context, volume.volume_id, connector)
+            volume_api.detach(
+                context.elevated(), volume.volume_id, instance.uuid)
+        if volume.delete_on_termination:
+            return _delete_volume(context, instance, volume.volume_id)
+    return None
+
+
+def _delete_volume(
+    context: types.Context, instance: types.Instance, volume_id: str,
+) -> str | None:
+    volume_api = servers.compute_api().volume_api
+    try:
+        volume_api.delete(context, volume_id)
+    except exception.InvalidInput as refusal:
+        status = volume_api.get(context, volume_id)['status']
+        if status in _BUSY:
+            raise
+        if status != 'deleting':
+            # Snapshots, another attachment, a key that is not ours to delete:
+            # no wait will end those.
+            LOG.warning('Keeping volume %s, which Cinder will not delete: %s',
+                        volume_id, refusal, instance=instance)
+            return f'{volume_id} ({status})'
+    return None

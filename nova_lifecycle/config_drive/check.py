@@ -5,7 +5,7 @@ import typing as ty
 
 from oslo_upgradecheck import upgradecheck
 
-from nova_lifecycle.adapters import image_catalog
+from nova_lifecycle.adapters import glance
 
 PROPERTY = 'img_config_drive'
 _MAX_SHOWN_LENGTH = 80
@@ -16,19 +16,19 @@ def images() -> upgradecheck.Result:
     bad = []
     notes = []
     try:
-        for image in image_catalog.all_images():
+        for image in glance.all_images():
             value = image.get(PROPERTY, 'optional')
-            if value not in image_catalog.CONFIG_DRIVE_VALUES:
+            if value not in glance.CONFIG_DRIVE_VALUES:
                 bad.append(_describe(image))
-    except image_catalog.NoCredentials as error:
+    except glance.NoCredentials as error:
         # The check of the options warns of this.
         return upgradecheck.Result(
             upgradecheck.Code.SUCCESS, f'Skipped: {error}')
-    except image_catalog.Unavailable as error:
+    except glance.Unavailable as error:
         notes.append(f'Not every image was checked: {error}')
 
     if bad:
-        allowed = ' or '.join(image_catalog.CONFIG_DRIVE_VALUES)
+        allowed = ' or '.join(glance.CONFIG_DRIVE_VALUES)
         notes += [
             'Nova refuses to create, rebuild or rescue with these images. '
             f'Set {PROPERTY} to {allowed}, or unset it:', *bad]

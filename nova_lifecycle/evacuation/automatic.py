@@ -3,9 +3,9 @@
 
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import evacuation_hosts
-from nova_lifecycle.adapters import evacuation_servers
 from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import jobs
@@ -17,15 +17,15 @@ from nova_lifecycle import exceptions
 
 LOG = logging.getLogger(__name__)
 
-_Survey = tuple[list[evacuation_hosts.Host], set[str]]
+_Survey = tuple[list[hosts.Host], set[str]]
 
 
 def _survey(context: types.Context) -> _Survey:
     """Return a cell's hosts in service, and those down that have servers."""
-    hosts = evacuation_hosts.in_cell(context)
-    down = [host.name for host in hosts if not host.up]
-    loaded = evacuation_hosts.having_servers(context, down) if down else set()
-    return [host for host in hosts
+    known = hosts.in_cell(context)
+    down = [host.name for host in known if not host.up]
+    loaded = hosts.having_servers(context, down) if down else set()
+    return [host for host in known
             if host.up or not host.disabled or host.name in loaded], loaded
 
 
@@ -35,8 +35,8 @@ def look(context: types.Context) -> None:
     if not outages and not options.evacuation_automatic:
         return
     surveys, _unavailable = cells.gather(context, _survey)
-    hosts = [host for found, _loaded in surveys.values() for host in found]
-    fenced = {host.name for host in hosts if host.forced_down}
+    known = [host for found, _loaded in surveys.values() for host in found]
+    fenced = {host.name for host in known if host.forced_down}
     needy = {
         name: cell_id for cell_id, (_hosts, loaded) in surveys.items()
         for name in sorted(loaded & fenced) if options.evacuation_automatic}
@@ -50,7 +50,7 @@ def look(context: types.Context) -> None:
         store.forget_outages(context, over)
         outages = {name: outages[name] for name in outages.keys() - over}
     held_because = rules.brake(
-        sum(not host.up for host in hosts), len(hosts),
+        sum(not host.up for host in known), len(known),
         options.evacuation_automatic_max_down_percent)
     for name, cell_id in needy.items():
         if name in outages and (
@@ -68,9 +68,9 @@ def _has_been_back(context: types.Context, host: str) -> bool:
     for job, moves in jobs.with_moves(
         context, store.page(context, {'host': host}, 1),
     ):
-        cell, _host = evacuation_hosts.find(context, host)
+        cell, _host = hosts.find(context, host)
         return job.status not in records.ACTIVE and bool(
-            set(evacuation_servers.ids_on(cell, host)).difference(
+            set(servers.ids_on(cell, host)).difference(
                 move.server_id for move in moves
                 if move.status != records.MOVED))
     return False

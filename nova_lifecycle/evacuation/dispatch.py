@@ -11,10 +11,12 @@ from nova.compute import vm_states
 from oslo_log import log as logging
 from oslo_utils import timeutils
 
-from nova_lifecycle.adapters import evacuation_servers
+from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import evacuate
+from nova_lifecycle.adapters.nova import resizes
 from nova_lifecycle.adapters.nova import scheduler
 from nova_lifecycle.adapters.nova import servers
+from nova_lifecycle.adapters import placement
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
@@ -30,7 +32,7 @@ from nova_lifecycle.evacuation import rules
 from nova_lifecycle.evacuation import store
 from nova_lifecycle.evacuation import task
 from nova_lifecycle import exceptions
-from nova_lifecycle.trash import on_host
+from nova_lifecycle.trash import recovery
 
 LOG = logging.getLogger(__name__)
 
@@ -72,7 +74,7 @@ class _Claims(placing.Placer):
     def _give_back(self, ticket: placing.Ticket) -> None:
         if ticket.selection is not None:
             self.journal.hold_lease()
-            scheduler.release(self.context, ticket.move.server_id,
+            placement.release(self.context, ticket.move.server_id,
                               ticket.selection.compute_node_uuid)
 
 
@@ -224,7 +226,7 @@ def _ready(claims: _Claims, move: records.Move) -> placing.Ticket | None:
     """Take the steps that come before a move, or note why there is none."""
     journal, context = claims.journal, claims.context
     for _step in range(3):
-        server = evacuation_servers.inspect(context, move.server_id)
+        server = evacuate.inspect(context, move.server_id)
         if server is None or server.instance.host != journal.job.host:
             note_departure(
                 journal, move, server.instance.host if server else None)
@@ -235,16 +237,16 @@ def _ready(claims: _Claims, move: records.Move) -> placing.Ticket | None:
             case rules.Action.MOVE:
                 return claims.ticket(move, server)
             case rules.Action.SETTLE_TRASH:
-                on_host.settle_without_host(context, instance)
+                recovery.finish_without_host(context, instance)
             case rules.Action.ABANDON_RESIZE if migration:
-                evacuation_servers.abandon_resize(context, instance, migration)
+                resizes.abandon(context, instance, migration)
             case rules.Action.CONFIRM_RESIZE if migration:
                 # Confirming deletes the copy from before the resize.
                 ticket = claims.ticket(move, server)
                 if ticket.stays_because or ticket.waits_because:
                     return ticket
-                evacuation_servers.confirm_resize(
-                    evacuate.acting_context(context, journal.job.user_id),
+                resizes.confirm_for_evacuation(
+                    contexts.with_service_token(context, journal.job.user_id),
                     instance, migration)
             case rules.Action.ADOPT if migration:
                 journal.note(
@@ -272,7 +274,7 @@ def note_departure(
         if server is None or server.vm_state != vm_states.SHELVED_OFFLOADED:
             journal.skip(move, rules.DELETED, gone=True)
             return
-    for node_id in scheduler.nodes_of(journal.context, journal.job.host):
-        scheduler.release(journal.context, move.server_id, node_id)
+    for node_id in placement.nodes_of(journal.context, journal.job.host):
+        placement.release(journal.context, move.server_id, node_id)
     journal.note(move, status=records.MOVED, destination=host,
                  reason='It was moved by another request.')

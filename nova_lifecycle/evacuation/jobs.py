@@ -9,9 +9,9 @@ from oslo_log import log as logging
 import oslo_messaging as messaging
 from oslo_utils import uuidutils
 
-from nova_lifecycle.adapters import evacuation_hosts
-from nova_lifecycle.adapters import evacuation_servers
 from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import evacuate
+from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
@@ -42,7 +42,7 @@ class Wanted:
 def list_moves(context: types.Context, job: records.Job) -> list[records.Move]:
     """Rank the servers that are on the job's host now."""
     listed = {each.instance.uuid: each
-              for each in evacuation_servers.list_on(context, job.host)}
+              for each in evacuate.list_on(context, job.host)}
     entrants = []
     for server_id, each in listed.items():
         state = rules.arrival_state(each.instance, all_stopped=False)
@@ -64,7 +64,7 @@ def list_moves(context: types.Context, job: records.Job) -> list[records.Move]:
 def _draft(
     context: types.Context, wanted: Wanted,
 ) -> tuple[types.Context, records.Job, list[records.Move]]:
-    cell, host = evacuation_hosts.find(context, wanted.host)
+    cell, host = hosts.find(context, wanted.host)
     if not host.forced_down:
         state = 'is up' if host.up else 'is silent, but may only be cut off'
         raise exceptions.Conflict(
@@ -76,7 +76,7 @@ def _draft(
         user_id=context.user_id, automatic=wanted.automatic,
         arrive_stopped=wanted.arrive_stopped,
         accept_disk_loss=wanted.accept_disk_loss,
-        host_start_mark=evacuation_hosts.start_mark(cell, host.name))
+        host_start_mark=hosts.last_start(cell, host.name))
     moves = list_moves(cell, job)
     if isinstance(job.accept_disk_loss, list):
         strangers = set(job.accept_disk_loss).difference(

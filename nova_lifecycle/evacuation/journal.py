@@ -5,7 +5,6 @@ import typing as ty
 
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import evacuation_hosts
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
@@ -14,6 +13,7 @@ from nova_lifecycle.evacuation import notifications
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
 from nova_lifecycle.evacuation import store
+from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
 
@@ -70,12 +70,12 @@ class Journal:
     def host_is_back(self) -> str | None:
         """Say how the job's host has shown life; None if it is still dead."""
         state = hosts.state_of(self.context, self.job.host)
-        if state is not hosts.HostState.FENCED:
+        if state is not states.HostState.FENCED:
             return 'is no longer forced down'
         return 'has started again' if self.host_has_started() else None
 
     def host_has_started(self) -> bool:
-        mark = evacuation_hosts.start_mark(self.context, self.job.host)
+        mark = hosts.last_start(self.context, self.job.host)
         return mark not in (None, self.job.host_start_mark)
 
     def stop(self, reason: str) -> None:

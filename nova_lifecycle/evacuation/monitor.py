@@ -11,12 +11,12 @@ from nova.compute import vm_states
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import cinder
-from nova_lifecycle.adapters import evacuation_hosts
-from nova_lifecycle.adapters import evacuation_servers
 from nova_lifecycle.adapters.nova import evacuate
 from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import migrations
 from nova_lifecycle.adapters.nova import scheduler
 from nova_lifecycle.adapters.nova import servers
+from nova_lifecycle.adapters import placement
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import journal as journals
@@ -24,6 +24,7 @@ from nova_lifecycle.evacuation import leases
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
 from nova_lifecycle.evacuation import store
+from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ def follow(
         if move.migration_id is None:
             with apart(move):
                 _find_migration(journal, move)
-    progress = evacuate.progress(
+    progress = migrations.progress(
         context, {move.server_id: move.migration_id for move in under_way})
     state_of = functools.cache(functools.partial(hosts.state_of, context))
     failing = set()
@@ -80,16 +81,16 @@ def follow(
                 journal.note(move, destination=now.destination)
             _step(journal, move, now,
                   state_of(move.destination) if move.destination
-                  else hosts.HostState.UP, launch_error)
+                  else states.HostState.UP, launch_error)
         if (move.status == records.MOVING and move.destination and
-                now.status in (evacuate.FAILED, evacuate.REVOKED)):
+                now.status in (states.FAILED, states.REVOKED)):
             failing.add(move.destination)
     return failing
 
 
 def _find_migration(journal: journals.Journal, move: records.Move) -> None:
     """Find a record that a conductor made and died before it could note."""
-    server = evacuation_servers.inspect(journal.context, move.server_id)
+    server = evacuate.inspect(journal.context, move.server_id)
     found = server and server.migration
     if found and found.kind == 'evacuation':
         journal.note(move, migration_id=found.id)
@@ -98,8 +99,8 @@ def _find_migration(journal: journals.Journal, move: records.Move) -> None:
 def _step(
     journal: journals.Journal,
     move: records.Move,
-    now: evacuate.Progress,
-    destination: hosts.HostState,
+    now: migrations.Progress,
+    destination: states.HostState,
     launch_error: str | None,
 ) -> None:
     context, job = journal.context, journal.job
@@ -108,35 +109,35 @@ def _step(
     late = clock.now() - (move.launched_at or job.created_at) >= (
         datetime.timedelta(
             seconds=conf.CONF.lifecycle.evacuation_start_timeout))
-    if (late and now.status == evacuate.BEGUN and
-            destination is hosts.HostState.UP and
+    if (late and now.status == states.BEGUN and
+            destination is states.HostState.UP and
             _is_working(journal, move) is False):
         # As far as this move goes, the host has died.
-        destination = hosts.HostState.FENCED
+        destination = states.HostState.FENCED
     outcome = rules.judge_move(
         now, job.host, destination, late or called_off or not launched)
     if outcome is rules.Outcome.ARRIVED:
         _arrive(journal, move, now)
     elif outcome is rules.Outcome.GONE:
-        scheduler.release_all_but(context, move.server_id, None)
+        placement.release_all_but(context, move.server_id, None)
         journal.skip(move, rules.DELETED, gone=True, phase=None)
     elif outcome is rules.Outcome.UNDER_WAY:
         journal.note(move, phase=records.LAUNCHED, reason=(
             f'Host {move.destination} has gone silent, and may be running the '
-            f'server. {_FENCE_IT}' if destination is hosts.HostState.SILENT
+            f'server. {_FENCE_IT}' if destination is states.HostState.SILENT
             else _arrival_note(journal, move)))
     elif outcome is rules.Outcome.REVOKE:
-        if move.migration_id and now.status and evacuate.swap_status(
-            context, move.migration_id, now.status, evacuate.REVOKED,
+        if move.migration_id and now.status and migrations.swap_status(
+            context, move.migration_id, now.status, states.REVOKED,
         ):
-            unbegun = now.status == evacuate.ACCEPTED
+            unbegun = now.status == states.ACCEPTED
             _fail(journal, move, launch_error or (
                 None if unbegun and (
                     called_off or not launched or not now.task_state) else
                 'it did not begin the move in time'
-                if destination is hosts.HostState.UP
+                if destination is states.HostState.UP
                 else 'it went down or was restarted'))
-    elif now.status is None or (now.status == evacuate.REVOKED and not launched):
+    elif now.status is None or (now.status == states.REVOKED and not launched):
         _fail(journal, move, launch_error)
     elif not _still_busy(journal, move, now, destination):
         _fail(journal, move, launch_error or evacuate.last_fault(
@@ -146,23 +147,23 @@ def _step(
 def _is_working(journal: journals.Journal, move: records.Move) -> bool | None:
     if not move.destination or not move.migration_id:
         return False
-    return evacuation_hosts.is_working_on(
+    return hosts.is_working_on(
         journal.context, move.destination, move.migration_id)
 
 
 def _still_busy(
     journal: journals.Journal,
     move: records.Move,
-    now: evacuate.Progress,
-    destination: hosts.HostState,
+    now: migrations.Progress,
+    destination: states.HostState,
 ) -> bool:
     """Nova marks a move failed first, and writes to the server after that."""
-    if destination is hosts.HostState.FENCED:
+    if destination is states.HostState.FENCED:
         return False
     answer = (_is_working(journal, move)
-              if destination is hosts.HostState.UP else None)
+              if destination is states.HostState.UP else None)
     if answer is None:
-        return now.status == evacuate.FAILED and now.task_state is not None
+        return now.status == states.FAILED and now.task_state is not None
     return answer
 
 
@@ -172,28 +173,28 @@ def _arrival_note(
     """Keep the note from the launch, unless a warning has replaced it."""
     if not (move.reason or '').endswith(_FENCE_IT):
         return move.reason
-    server = evacuation_servers.inspect(journal.context, move.server_id)
+    server = evacuate.inspect(journal.context, move.server_id)
     return rules.arrival_note(
         move.before['vm_state'], move.arrives or '', move.loses,
         bool(server and server.encrypted))
 
 
 def _arrive(
-    journal: journals.Journal, move: records.Move, now: evacuate.Progress,
+    journal: journals.Journal, move: records.Move, now: migrations.Progress,
 ) -> None:
     context, source = journal.context, journal.job.host
-    if move.migration_id and now.status == evacuate.BEGUN:
-        evacuate.swap_status(context, move.migration_id, now.status, evacuate.DONE)
+    if move.migration_id and now.status == states.BEGUN:
+        migrations.swap_status(context, move.migration_id, now.status, states.DONE)
     if now.host != source:
         # Nova leaves this to the source, which may never return. Until then
         # the server would count twice against quota.
-        for node_id in scheduler.nodes_of(context, source):
-            scheduler.release(context, move.server_id, node_id)
+        for node_id in placement.nodes_of(context, source):
+            placement.release(context, move.server_id, node_id)
     journal.note(
         move, status=records.MOVED, phase=None,
         reason=_arrival_note(journal, move),
         destination=(
-            move.destination if now.status in (evacuate.DONE, evacuate.COMPLETED)
+            move.destination if now.status in (states.DONE, states.COMPLETED)
             else now.host or move.destination))
 
 
@@ -201,13 +202,13 @@ def undo(journal: journals.Journal, move: records.Move) -> None:
     """Put a server back as it was before an attempt. Safe to repeat."""
     context = journal.context
     journal.hold_lease()
-    server = evacuation_servers.inspect(context, move.server_id)
+    server = evacuate.inspect(context, move.server_id)
     if (server is None or server.instance.host != journal.job.host or
             rules.is_moving(server)):
         # Deleted, or someone else has moved it or is moving it.
         return
     instance = server.instance
-    scheduler.release_all_but(context, instance.uuid, instance.host)
+    placement.release_all_but(context, instance.uuid, instance.host)
     cinder.mend_attachments(instance)
     if instance.task_state not in (None, *task_states.rebuild_states):
         # Its owner has asked for something since, and that stands.
@@ -263,9 +264,9 @@ def _fail(
 def drop_claim(journal: journals.Journal, move: records.Move) -> None:
     """Give back any room that is held for a server that was not sent."""
     journal.hold_lease()
-    server = evacuation_servers.inspect(journal.context, move.server_id)
+    server = evacuate.inspect(journal.context, move.server_id)
     if server is None or not rules.is_moving(server):
-        scheduler.release_all_but(
+        placement.release_all_but(
             journal.context, move.server_id,
             server.instance.host if server else None)
     journal.note(move, phase=None)
@@ -276,7 +277,7 @@ def drop_unrecorded_claim(
 ) -> None:
     """After losing the lease, give back a claim unless it has come to use."""
     context = journal.context
-    server = evacuation_servers.inspect(context, server_id)
+    server = evacuate.inspect(context, server_id)
     in_use = {server.instance.host} if server else set()
     for move in store.open_moves(context, [journal.job.id]):
         if move.server_id == server_id:
@@ -285,4 +286,4 @@ def drop_unrecorded_claim(
                 return
             in_use.add(move.destination)
     if selection.service_host not in in_use:
-        scheduler.release(context, server_id, selection.compute_node_uuid)
+        placement.release(context, server_id, selection.compute_node_uuid)

@@ -11,14 +11,13 @@ from oslo_versionedobjects import fields
 
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.runtime import notifications as notify
-from nova_lifecycle.runtime import payloads
 
 if ty.TYPE_CHECKING:
     from nova_lifecycle.adapters import types
 
 
-@payloads.versioned
-class EvacuationPayload(payloads.LifecycleObject):
+@notify.versioned
+class EvacuationPayload(notify.LifecycleObject):
     # Version 1.0: Initial version
     VERSION = '1.0'
 
@@ -33,8 +32,8 @@ class EvacuationPayload(payloads.LifecycleObject):
     }
 
 
-@payloads.versioned
-class EvacuationServerPayload(payloads.LifecycleObject):
+@notify.versioned
+class EvacuationServerPayload(notify.LifecycleObject):
     # Version 1.0: Initial version
     VERSION = '1.0'
 
@@ -52,8 +51,8 @@ class EvacuationServerPayload(payloads.LifecycleObject):
     }
 
 
-@payloads.versioned
-class EvacuationHeldPayload(payloads.LifecycleObject):
+@notify.versioned
+class EvacuationHeldPayload(notify.LifecycleObject):
     # Version 1.0: Initial version
     VERSION = '1.0'
 

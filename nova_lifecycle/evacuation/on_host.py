@@ -12,15 +12,16 @@ from nova.compute import vm_states
 from nova import exception
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import evacuation_hosts
-from nova_lifecycle.adapters.nova import delete as nova_delete
 from nova_lifecycle.adapters.nova import evacuate
 from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import migrations
 from nova_lifecycle.adapters.nova import servers
+from nova_lifecycle.adapters.nova import storage
+from nova_lifecycle.adapters import placement
 from nova_lifecycle.adapters import types
 from nova_lifecycle.evacuation import rules
-from nova_lifecycle.trash import rules as trash_rules
+from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ class _Arrival:
     context: types.Context
     migration_id: int
     #: Nova writes this host's connections into them as it attaches.
-    mappings: guests.Mappings
+    mappings: storage.Mappings
 
 
 _this_thread = threading.local()
@@ -49,7 +50,7 @@ def find_disks(
 
     A doubt has to be a yes, then. It is checked again before a guest is made.
     """
-    seen = guests.look_for_disks(manager, context, server_ids)
+    seen = storage.look_for_disks(manager, context, server_ids)
     return [each for each in server_ids if seen.get(each, True)]
 
 
@@ -72,8 +73,8 @@ def receive(
     key = (id(manager), migration.id if migration else 0)
     _receiving.append(key)
     try:
-        if migration and evacuate.swap_status(
-            context, migration.id, evacuate.ACCEPTED, evacuate.BEGUN,
+        if migration and migrations.swap_status(
+            context, migration.id, states.ACCEPTED, states.BEGUN,
             dest_compute=manager.host,
         ):
             _rebuild(manager, context, instance, rebuild, args)
@@ -93,21 +94,21 @@ def _rebuild(
 ) -> None:
     migration_id = args['migration'].id
     try:
-        mappings = args.get('bdms') or guests.mappings_of(context, instance)
+        mappings = args.get('bdms') or storage.mappings_of(context, instance)
         _this_thread.arrival = _Arrival(context, migration_id, mappings)
         args = {**args, 'bdms': mappings}
         if instance.vm_state in rules.KEPT:
             args['target_state'] = vm_states.STOPPED
-        if args.get('on_shared_storage') and not guests.surely_sees_disks(
+        if args.get('on_shared_storage') and not storage.surely_sees_disks(
                 manager, instance, mappings):
             # Nova's own check would pass, and it would make a blank disk. It
             # refuses, and cleans up, if this differs from its yes or no.
             args['on_shared_storage'] = 'not seen'
-        rebuild(guests.without_keys(manager, mappings), context, instance,
+        rebuild(evacuate.without_keys(manager, mappings), context, instance,
                 **args)
     except Exception:
         # Nova's first and last steps leave the record as it is if they fail.
-        evacuate.swap_status(context, migration_id, evacuate.BEGUN, evacuate.FAILED)
+        migrations.swap_status(context, migration_id, states.BEGUN, states.FAILED)
         raise
     finally:
         _this_thread.arrival = None
@@ -124,8 +125,8 @@ def state_after_spawn(
     arrival = _arrival()
     if arrival is None:
         return vm_state
-    status = guests.status_of(arrival.context, arrival.migration_id)
-    if status not in (evacuate.BEGUN, evacuate.COMPLETED):
+    status = migrations.status_of(arrival.context, arrival.migration_id)
+    if status not in (states.BEGUN, states.COMPLETED):
         LOG.warning('The evacuation was called off, so its guest is removed',
                     instance=instance)
         _this_thread.called_off = arrival
@@ -151,12 +152,12 @@ def may_set_error(instance: types.Instance) -> bool:
 
 def announce_start(context: types.Context, host: str) -> None:
     """Stop the job of a host that starts while it is still forced down."""
-    if hosts.state_of(context, host) is hosts.HostState.FENCED:
-        evacuation_hosts.mark_start(context, host)
+    if hosts.state_of(context, host) is states.HostState.FENCED:
+        hosts.record_start(context, host)
 
 
 @contextlib.contextmanager
-def _apart(migration: guests.Migration) -> abc.Iterator[None]:
+def _apart(migration: migrations.Migration) -> abc.Iterator[None]:
     try:
         yield
     except Exception:
@@ -173,17 +174,17 @@ class Leftovers:
 
     def after_restart(self, context: types.Context) -> None:
         host = self._manager.host
-        for migration in guests.evacuations(context, host, [
-            evacuate.ACCEPTED, evacuate.BEGUN, evacuate.DONE, evacuate.REVOKED,
+        for migration in migrations.evacuations(context, host, [
+            states.ACCEPTED, states.BEGUN, states.DONE, states.REVOKED,
         ]):
             if migration.source_compute == host:
                 self._unfinished.add(migration.id)
-            elif migration.status in (evacuate.BEGUN, evacuate.REVOKED):
+            elif migration.status in (states.BEGUN, states.REVOKED):
                 with _apart(migration):
                     self._end_arrival(context, migration)
 
     def _end_arrival(
-        self, context: types.Context, migration: guests.Migration,
+        self, context: types.Context, migration: migrations.Migration,
     ) -> None:
         """Clear up after a move to this host that its death cut short."""
         manager = self._manager
@@ -191,25 +192,25 @@ class Leftovers:
         if instance is None:
             return
         arrived = instance.host == manager.host
-        if not arrived and guests.is_latest_here(
+        if not arrived and migrations.is_latest_here(
                 context, manager.host, migration):
             guests.remove_guest(manager, context, instance)
-            if migration.status == evacuate.BEGUN:
-                guests.release_room(manager, context, instance.uuid)
-        evacuate.swap_status(
-            context, migration.id, evacuate.BEGUN,
-            evacuate.DONE if arrived else evacuate.REVOKED)
+            if migration.status == states.BEGUN:
+                placement.release_host(manager, context, instance.uuid)
+        migrations.swap_status(
+            context, migration.id, states.BEGUN,
+            states.DONE if arrived else states.REVOKED)
 
     def run(self, context: types.Context) -> None:
         manager = self._manager
         away = [
-            each for each in guests.evacuations(
-                context, manager.host, [evacuate.BEGUN, evacuate.DONE])
+            each for each in migrations.evacuations(
+                context, manager.host, [states.BEGUN, states.DONE])
             if each.source_compute == manager.host]
         if not away or hosts.state_of(
-                context, manager.host) is not hosts.HostState.UP:
+                context, manager.host) is not states.HostState.UP:
             return
-        done = {each.id for each in away if each.status == evacuate.DONE}
+        done = {each.id for each in away if each.status == states.DONE}
         if done & self._unfinished:
             guests.clean_up_as_at_start(manager, context)
             self._unfinished -= done
@@ -219,7 +220,7 @@ class Leftovers:
                 self._power_off_double(context, migration)
 
     def _power_off_double(
-        self, context: types.Context, migration: guests.Migration,
+        self, context: types.Context, migration: migrations.Migration,
     ) -> None:
         """Stop a guest that has left a host which was only cut off."""
         manager = self._manager
@@ -229,9 +230,9 @@ class Leftovers:
             instance.task_state in task_states.rebuild_states
         ):
             return
-        if trash_rules.may_be_running(
-            nova_delete.guest_power_state(manager, instance),
-        ) and guests.is_latest_here(context, manager.host, migration):
+        if states.may_be_running(
+            guests.power_of(manager, instance),
+        ) and migrations.is_latest_here(context, manager.host, migration):
             LOG.warning('Powering off a guest that has been evacuated',
                         instance=instance)
-            nova_delete.power_off(manager, context, instance)
+            guests.power_off(manager, context, instance)

@@ -12,12 +12,12 @@ from nova.compute import power_state
 from nova.compute import task_states
 from nova.compute import vm_states
 
-from nova_lifecycle.adapters.nova import evacuate
-from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import migrations
 from nova_lifecycle.evacuation import records
+from nova_lifecycle import states
 
 if ty.TYPE_CHECKING:
-    from nova_lifecycle.adapters import evacuation_servers
+    from nova_lifecycle.adapters.nova import evacuate
     from nova_lifecycle.adapters import types
 
 MAX_RETRY_DELAY = 3600
@@ -100,7 +100,7 @@ class Verdict:
 DELETED = 'It has been deleted, or has no host any more.'
 
 
-def judge_server(server: evacuation_servers.Server) -> Verdict:
+def judge_server(server: evacuate.Server) -> Verdict:
     instance, migration = server.instance, server.migration
     vm_state, task = instance.vm_state, instance.task_state
     trashed = vm_state == vm_states.SOFT_DELETED
@@ -127,7 +127,7 @@ def judge_server(server: evacuation_servers.Server) -> Verdict:
     if trashed and task == task_states.SCHEDULING:
         return Verdict(Action.WAIT, 'It is being restored from the trash.')
     if migration and task in _TWO_HOST_TASKS:
-        if (task, migration.status) == (task_states.RESIZE_PREP, evacuate.BEGUN):
+        if (task, migration.status) == (task_states.RESIZE_PREP, states.BEGUN):
             return Verdict(Action.ABANDON_RESIZE)
         ends = {migration.source, migration.destination} - {instance.host}
         return Verdict(
@@ -143,7 +143,7 @@ def judge_server(server: evacuation_servers.Server) -> Verdict:
     return Verdict(Action.MOVE)
 
 
-def is_moving(server: evacuation_servers.Server) -> bool:
+def is_moving(server: evacuate.Server) -> bool:
     """Whether Placement may rightly hold room for it on another host."""
     return server.migration is not None and (
         server.migration.kind == 'evacuation' or
@@ -156,7 +156,7 @@ def unsupported(what: str) -> str:
 
 
 def refuse_loss(
-    server: evacuation_servers.Server, accepted: bool,
+    server: evacuate.Server, accepted: bool,
 ) -> str | None:
     """Say why a server whose disks no other host sees has to stay."""
     snapshot = server.instance.system_metadata.get('shelved_image_id')
@@ -230,29 +230,29 @@ class Outcome(enum.Enum):
 
 
 def judge_move(
-    progress: evacuate.Progress,
+    progress: migrations.Progress,
     source: str,
-    destination: hosts.HostState,
+    destination: states.HostState,
     overdue: bool,
 ) -> Outcome:
     """Read an attempt's fate from its migration record."""
-    fenced = destination is hosts.HostState.FENCED
+    fenced = destination is states.HostState.FENCED
     # With no host and such a record, it has arrived and been offloaded since.
     if progress.host is None and progress.status not in (
-            evacuate.BEGUN, evacuate.DONE, evacuate.COMPLETED):
+            states.BEGUN, states.DONE, states.COMPLETED):
         return Outcome.GONE
-    if progress.status == evacuate.DONE:
+    if progress.status == states.DONE:
         return Outcome.ARRIVED
     if progress.host != source:
         # The record is written just after the server's row.
-        ending = progress.status == evacuate.BEGUN and not fenced
+        ending = progress.status == states.BEGUN and not fenced
         return Outcome.UNDER_WAY if ending else Outcome.ARRIVED
-    if progress.status == evacuate.ACCEPTED:
+    if progress.status == states.ACCEPTED:
         # Safe whatever the destination does: it has to swap this status too.
-        waiting = (destination is hosts.HostState.UP and not overdue and
+        waiting = (destination is states.HostState.UP and not overdue and
                    progress.task_state in task_states.rebuild_states)
         return Outcome.UNDER_WAY if waiting else Outcome.REVOKE
-    if progress.status in (evacuate.BEGUN, evacuate.COMPLETED):
+    if progress.status in (states.BEGUN, states.COMPLETED):
         # A destination that is only silent may be running the guest.
         return Outcome.REVOKE if fenced else Outcome.UNDER_WAY
     return Outcome.FAILED

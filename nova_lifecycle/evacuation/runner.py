@@ -15,9 +15,9 @@ import threading
 
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import evacuation_servers
 from nova_lifecycle.adapters.nova import cells
-from nova_lifecycle.adapters.nova import evacuate
+from nova_lifecycle.adapters.nova import migrations
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
@@ -29,6 +29,7 @@ from nova_lifecycle.evacuation import monitor
 from nova_lifecycle.evacuation.planning import disks
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import store
+from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
 
@@ -85,9 +86,9 @@ class Runner:
         self._seen_ended = {
             server_id: self._seen_ended.get(server_id, 0) + 1
             for context, migration_ids in self._under_way
-            for server_id, now in evacuate.progress(
+            for server_id, now in migrations.progress(
                 context, migration_ids).items()
-            if now.status not in (evacuate.ACCEPTED, evacuate.BEGUN)}
+            if now.status not in (states.ACCEPTED, states.BEGUN)}
         return any(count <= PROMPT_PASSES
                    for count in self._seen_ended.values())
 
@@ -187,10 +188,10 @@ def _catch_up(journal: journals.Journal) -> set[str]:
 def _take_stock(journal: journals.Journal) -> None:
     """Notice servers that have left the host, and any that came late."""
     context, job = journal.context, journal.job
-    present = set(evacuation_servers.ids_on(context, job.host))
+    present = set(servers.ids_on(context, job.host))
     left = [move for move in journal.having(*records.QUEUED)
             if move.server_id not in present]
-    found = evacuation_servers.whereabouts(
+    found = servers.whereabouts(
         context, [move.server_id for move in left]) if left else {}
     for move in left:
         with monitor.apart(move):

@@ -4,7 +4,9 @@
 from nova.compute import vm_states
 from nova import exception
 
+from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import evacuate
+from nova_lifecycle.adapters.nova import migrations
 from nova_lifecycle.adapters.nova import scheduler
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
@@ -16,6 +18,7 @@ from nova_lifecycle.evacuation.planning import placing
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import store
 from nova_lifecycle import exceptions
+from nova_lifecycle import states
 
 _PUT_BACK = ('vm_state', 'task_state', 'power_state', 'availability_zone')
 
@@ -62,7 +65,7 @@ class MoveTask(evacuate.TaskBase):
             servers.swap(self.context, instance, vm_state=arrives)
             self._vm_state = arrives
         evacuate.launch(
-            self._service, evacuate.acting_context(self.context, job.user_id),
+            self._service, contexts.with_service_token(self.context, job.user_id),
             instance, self._selection,
             power_on=arrives == vm_states.ACTIVE,
             needs_disk=bool(ticket.server.own_disks) and not ticket.loses,
@@ -106,8 +109,8 @@ class MoveTask(evacuate.TaskBase):
         server_id = self.instance.uuid
         if self._move.migration_id is not None:
             return
-        if self._migration_id and evacuate.swap_status(
-            self.context, self._migration_id, evacuate.ACCEPTED, evacuate.REVOKED,
+        if self._migration_id and migrations.swap_status(
+            self.context, self._migration_id, states.ACCEPTED, states.REVOKED,
         ):
             servers.swap(self.context, self.instance, task_state=None)
         monitor.drop_unrecorded_claim(

@@ -3,21 +3,18 @@
 
 import threading
 import time
-import typing as ty
 import weakref
 
-from nova.compute import vm_states
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import evacuation_hosts
 from nova_lifecycle.adapters.nova import contexts
-from nova_lifecycle.adapters.nova import evacuate
-from nova_lifecycle.adapters.nova import guests
+from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import migrations
+from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import automatic
 from nova_lifecycle.evacuation import on_host
-from nova_lifecycle.evacuation import rules
 from nova_lifecycle.evacuation import runner
 from nova_lifecycle.runtime import workers as runtime
 
@@ -137,11 +134,11 @@ class ConductorEndpoint(runtime.Endpoint):
         new: str,
         values: dict[str, str],
     ) -> bool:
-        return evacuate.swap_status(
+        return migrations.swap_status(
             context, migration_id, old, new, **values)
 
     def mark_host_start(self, context: types.Context, host: str) -> None:
-        evacuation_hosts.mark_start(context, host)
+        hosts.record_start(context, host)
 
 
 class ComputeEndpoint(runtime.Endpoint):
@@ -155,71 +152,17 @@ class ComputeEndpoint(runtime.Endpoint):
     def look_for_disks(
         self, context: types.Context, server_ids: list[str],
     ) -> dict[str, bool]:
-        return guests.look_for_disks(
+        return storage.look_for_disks(
             self._service.manager, context, server_ids)
 
     def is_receiving(self, context: types.Context, migration_id: int) -> bool:
         return on_host.is_receiving(self._service.manager, migration_id)
 
 
-def _rebuild_instance(
-    nova_method: runtime.NovaMethod,
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    *args: ty.Any,
-    **kwargs: ty.Any,
-) -> None:
-    if not kwargs.get('recreate'):
-        nova_method(manager, context, instance, *args, **kwargs)
-        return
-    on_host.receive(manager, context, instance, nova_method, kwargs)
-
-
-def _update_instance_after_spawn(
-    nova_method: runtime.NovaMethod,
-    manager: types.ComputeManager,
-    instance: types.Instance,
-    vm_state: str = vm_states.ACTIVE,
-) -> None:
-    launched_at = instance.launched_at
-    state = on_host.state_after_spawn(manager, instance, vm_state)
-    nova_method(manager, instance, state)
-    if state in rules.KEPT:
-        # It was only moved, and an offload's mark is tied to the last launch.
-        instance.launched_at = launched_at
-
-
-def _set_instance_obj_error_state(
-    nova_method: runtime.NovaMethod,
-    manager: types.ComputeManager,
-    instance: types.Instance,
-    clean_task_state: bool = False,
-) -> None:
-    if on_host.may_set_error(instance):
-        nova_method(manager, instance, clean_task_state)
-
-
-def _destroy_evacuated_instances(
-    nova_method: runtime.NovaMethod,
-    manager: types.ComputeManager,
-    context: types.Context,
-    node_cache: ty.Any,
-) -> ty.Any:
-    # A new host has no nodes yet, and no service record either.
-    if node_cache:
-        on_host.announce_start(context, manager.host)
-    return nova_method(manager, context, node_cache)
-
-
 WORKERS: list[type[runtime.Worker]] = [Outages, Jobs, Leftovers]
 
 
 ENDPOINTS: list[type[runtime.Endpoint]] = [ConductorEndpoint, ComputeEndpoint]
-METHOD_HOOKS: dict[str, runtime.NovaMethod] = {
-    'rebuild_instance': _rebuild_instance,
-    '_update_instance_after_spawn': _update_instance_after_spawn,
-    '_set_instance_obj_error_state': _set_instance_obj_error_state,
-    '_destroy_evacuated_instances': _destroy_evacuated_instances,
-}
+
+
 SYSTEM_METADATA_KEYS: list[str] = []

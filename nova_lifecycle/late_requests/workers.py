@@ -4,7 +4,7 @@
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters.nova import cells
-from nova_lifecycle.adapters.nova import migrations
+from nova_lifecycle.adapters.nova import resizes
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
@@ -27,9 +27,9 @@ class AbandonedResizes(runtime.Worker):
 
     def _close_all(self, context: types.Context) -> None:
         since = clock.after(-conf.CONF.lifecycle.offload_cast_timeout)
-        for migration_id in migrations.abandoned(context, since):
+        for migration_id in resizes.abandoned(context, since):
             try:
-                migrations.close(context, migration_id)
+                resizes.close(context, migration_id)
             except Exception:
                 LOG.exception('Could not close migration %s', migration_id)
 
@@ -38,4 +38,6 @@ WORKERS: list[type[runtime.Worker]] = [AbandonedResizes]
 
 
 ENDPOINTS: list[type[runtime.Endpoint]] = []
+
+
 SYSTEM_METADATA_KEYS: list[str] = []

@@ -10,9 +10,10 @@ import dataclasses
 
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import custody
 from nova_lifecycle.adapters import keystone
+from nova_lifecycle.adapters.nova import custody
 from nova_lifecycle.adapters.nova import owners as ownership
+from nova_lifecycle.adapters.nova import quota
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
@@ -22,13 +23,13 @@ from nova_lifecycle.orphans import cases
 from nova_lifecycle.orphans import owners
 from nova_lifecycle.orphans import quarantine
 from nova_lifecycle.orphans import reconcile
+from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
-from nova_lifecycle.orphans import store
 from nova_lifecycle.trash import retention
 
 LOG = logging.getLogger(__name__)
 
-Status = store.Status
+Status = records.Status
 
 _STILL_REACHABLE = (
     'Users with a role in its project can still reach this server, and may '
@@ -37,7 +38,7 @@ _STILL_REACHABLE = (
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    finding: store.Finding
+    finding: records.Finding
     warnings: list[str]
 
 
@@ -104,7 +105,7 @@ def release(context: types.Context, server_id: str, dry_run: bool) -> Outcome:
                 released_by=context.user_id, **quarantine.NO_APPROVAL)
         case.record('orphanRelease')
         case.announce('released')
-        quarantine.settle(case)
+        quarantine.catch_up(case)
         return Outcome(case.finding, [])
 
 
@@ -213,7 +214,7 @@ def _hand_to(
     ):
         raise exceptions.Conflict(
             f'Server {instance.uuid} cannot be reassigned: {problem}.')
-    ownership.check_quota(case.context, instance, user_id)
+    quota.check_user(case.context, instance, user_id)
     if case.finding.status == Status.APPROVED:
         reconcile.withdraw_approval(case, 'the server is being reassigned')
     case.save(reassigning_to=user_id, attempts=0)

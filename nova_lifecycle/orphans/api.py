@@ -16,6 +16,7 @@ from nova_lifecycle import exceptions
 from nova_lifecycle.orphans import actions
 from nova_lifecycle.orphans import cases
 from nova_lifecycle.orphans import leftovers
+from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import scan as scanner
 from nova_lifecycle.orphans import scan_queue
 from nova_lifecycle.orphans import scan_store
@@ -46,9 +47,9 @@ _ACTIONS: dict[str, abc.Callable[..., actions.Outcome]] = {
     'reassign': actions.reassign,
 }
 _CHOICES: dict[str, list[str]] = {
-    'reason': list(store.Reason),
-    'status': [status for status in store.Status
-               if status != store.Status.CLEARED],
+    'reason': list(records.Reason),
+    'status': [status for status in records.Status
+               if status != records.Status.CLEARED],
 }
 
 
@@ -69,7 +70,7 @@ def _scan_view(scan: scan_store.Scan) -> routing.Body:
     }
 
 
-def _view(finding: store.Finding) -> routing.Body:
+def _view(finding: records.Finding) -> routing.Body:
     return {
         **{name: getattr(finding, name) for name in (
             'server_id', 'name', 'project_id', 'user_id', 'reason', 'status',

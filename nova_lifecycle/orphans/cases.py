@@ -10,16 +10,18 @@ import typing as ty
 from oslo_log import log as logging
 from oslo_utils import uuidutils
 
+from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import hosts
-from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 from nova_lifecycle.orphans import notifications
+from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
 from nova_lifecycle.orphans import store
+from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
 
@@ -48,14 +50,14 @@ class NoFinding(exceptions.NotFound):
 def policy() -> rules.Policy:
     options = conf.CONF.lifecycle
     return rules.Policy(
-        {reason for reason in store.Reason
+        {reason for reason in records.Reason
          if options[f'orphan_{reason}_policy'] == 'quarantine'},
         set(options.orphan_exempt_projects))
 
 
-def find(context: types.Context, server_id: str) -> store.Finding:
+def find(context: types.Context, server_id: str) -> records.Finding:
     finding = store.get(context, server_id)
-    if finding is None or finding.status == store.Status.CLEARED:
+    if finding is None or finding.status == records.Status.CLEARED:
         raise NoFinding(server_id)
     return finding
 
@@ -64,7 +66,7 @@ def find(context: types.Context, server_id: str) -> store.Finding:
 class Case:
     #: Once loaded, reaches the server's cell.
     context: types.Context
-    finding: store.Finding
+    finding: records.Finding
     #: Changes the finding in memory alone, and the server not at all.
     dry_run: bool = False
     instance: types.Instance = dataclasses.field(init=False)
@@ -75,12 +77,12 @@ class Case:
             self.context, self.instance = cells.find_server(
                 self.context, self.finding.server_id)
         except exceptions.NotFound:
-            self.save(status=store.Status.CLEARED, pending=None,
+            self.save(status=records.Status.CLEARED, pending=None,
                       reassigning_to=None, note='The server is gone.')
             self.announce('cleared')
             raise
 
-    def host_state(self) -> hosts.HostState | None:
+    def host_state(self) -> states.HostState | None:
         host = self.instance.host
         return hosts.state_of(self.context, host) if host else None
 
@@ -99,7 +101,7 @@ class Case:
     def record(self, action: str) -> None:
         """Add who and when to the action log, which outlives the finding."""
         if not self.dry_run:
-            servers.start_action(self.context, self.instance, action)
+            action_log.start(self.context, self.instance, action)
 
     def announce(self, event: str) -> None:
         if not self.dry_run:
@@ -109,7 +111,7 @@ class Case:
 
 def _claim(
     context: types.Context, server_id: str, patience: float,
-) -> store.Finding:
+) -> records.Finding:
     lease = uuidutils.generate_uuid()
     deadline = time.monotonic() + patience
     while True:
@@ -124,9 +126,9 @@ def _claim(
         time.sleep(0.1)
 
 
-def _let_go(context: types.Context, finding: store.Finding) -> None:
+def _let_go(context: types.Context, finding: records.Finding) -> None:
     due_at = rules.next_due(finding, policy(), clock.now())
-    if finding.status == store.Status.CLEARED and due_at is None:
+    if finding.status == records.Status.CLEARED and due_at is None:
         store.delete(context, finding)
     else:
         store.save(context, finding, {

@@ -8,7 +8,7 @@ from nova_lifecycle.adapters import leftovers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
 from nova_lifecycle.orphans import owners
-from nova_lifecycle.orphans import store
+from nova_lifecycle.orphans import records
 
 Kind = keystone.Kind
 
@@ -27,9 +27,9 @@ def of_owner(
 
 
 def of_finding(
-    context: types.Context, finding: store.Finding,
+    context: types.Context, finding: records.Finding,
 ) -> dict[str, ty.Any]:
-    if finding.reason == store.Reason.USER_DELETED:
+    if finding.reason == records.Reason.USER_DELETED:
         return leftovers.of_user(context, finding.user_id)
     found = leftovers.of_project(finding.project_id)
     try:

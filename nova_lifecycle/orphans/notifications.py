@@ -8,16 +8,15 @@ import typing as ty
 from oslo_versionedobjects import fields
 
 from nova_lifecycle.runtime import notifications as notify
-from nova_lifecycle.runtime import payloads
 
 if ty.TYPE_CHECKING:
     from nova_lifecycle.adapters import types
+    from nova_lifecycle.orphans import records
     from nova_lifecycle.orphans import scan_store
-    from nova_lifecycle.orphans import store
 
 
-@payloads.versioned
-class OrphanPayload(payloads.LifecycleObject):
+@notify.versioned
+class OrphanPayload(notify.LifecycleObject):
     # Version 1.0: Initial version
     VERSION = '1.0'
 
@@ -37,8 +36,8 @@ class OrphanPayload(payloads.LifecycleObject):
     }
 
 
-@payloads.versioned
-class OrphanScanPayload(payloads.LifecycleObject):
+@notify.versioned
+class OrphanScanPayload(notify.LifecycleObject):
     # Version 1.0: Initial version
     VERSION = '1.0'
 
@@ -53,7 +52,7 @@ class OrphanScanPayload(payloads.LifecycleObject):
     }
 
 
-def send(context: types.Context, event: str, finding: store.Finding) -> None:
+def send(context: types.Context, event: str, finding: records.Finding) -> None:
     notify.emit(context, f'orphan.{event}', OrphanPayload(
         uuid=finding.server_id, name=finding.name,
         project_id=finding.project_id, user_id=finding.user_id,

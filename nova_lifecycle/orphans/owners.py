@@ -9,8 +9,8 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters import keystone
 from nova_lifecycle.adapters import types
+from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import scan_store
-from nova_lifecycle.orphans import store
 
 LOG = logging.getLogger(__name__)
 
@@ -109,12 +109,12 @@ class Directory:
                 f'cloud, with the admin role.')
         self._sees_others.add(kind)
 
-    def reason(self, project_id: str, user_id: str) -> store.Reason | None:
+    def reason(self, project_id: str, user_id: str) -> records.Reason | None:
         """Return why a server of these owners is an orphan, if it is."""
         if self.is_deleted(Kind.PROJECT, project_id):
-            return store.Reason.PROJECT_DELETED
+            return records.Reason.PROJECT_DELETED
         if self.is_deleted(Kind.USER, user_id):
-            return store.Reason.USER_DELETED
+            return records.Reason.USER_DELETED
         return None
 
     def can_log_in(self, user_id: str) -> bool:

@@ -12,14 +12,14 @@ from nova.compute import task_states
 from nova.compute import vm_states
 from nova import exception
 
-from nova_lifecycle.adapters import custody
+from nova_lifecycle.adapters.nova import custody
 from nova_lifecycle import clock
 from nova_lifecycle import exceptions
 from nova_lifecycle.orphans import cases
+from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
-from nova_lifecycle.orphans import store
 
-Pending = store.Pending
+Pending = records.Pending
 
 NO_APPROVAL = dict.fromkeys(('approved_at', 'approved_by', 'trash_at'))
 
@@ -44,9 +44,9 @@ def impose(case: cases.Case) -> None:
     check(case)
     before, instance = case.finding, case.instance
     values: dict[str, ty.Any] = {
-        'status': store.Status.QUARANTINED, 'pending': Pending.LOCK,
+        'status': records.Status.QUARANTINED, 'pending': Pending.LOCK,
         'note': None, 'attempts': 0}
-    if before.status != store.Status.QUARANTINED:
+    if before.status != records.Status.QUARANTINED:
         values.update(
             quarantined_at=clock.now(), quarantined_by=case.context.user_id,
             # It may still be off from a quarantine that was just lifted.
@@ -62,7 +62,7 @@ def impose(case: cases.Case) -> None:
         # What was recorded of its power state may be wrong by now.
         case.save(**{name: getattr(before, name) for name in values})
         raise
-    settle(case, still_missing=lambda case: True)
+    catch_up(case, still_missing=lambda case: True)
 
 
 def lift(case: cases.Case, **values: ty.Any) -> None:
@@ -72,7 +72,7 @@ def lift(case: cases.Case, **values: ty.Any) -> None:
     case.save(**{'note': None, 'attempts': 0, **values})
 
 
-def settle(
+def catch_up(
     case: cases.Case, still_missing: OwnerCheck = lambda case: False,
 ) -> None:
     """Do as much of what is pending as can be done without waiting.

@@ -13,7 +13,6 @@ from nova.db.api import models as api_models
 from nova.db.main import api as db
 from nova.db.main import models
 from nova.network import model as network_model
-from nova import objects
 import sqlalchemy as sa
 
 from nova_lifecycle.adapters.nova import rows
@@ -50,11 +49,6 @@ class Holder:
     holds: dict[str, ty.Any]
 
 
-def all_cells(context: types.Context) -> list[types.Cell]:
-    """Include cell0, where servers that were never scheduled are kept."""
-    return list(objects.CellMappingList.get_all(context))
-
-
 @db.pick_context_manager_reader
 def count_by_owner(context: types.Context) -> dict[Owner, int]:
     return {
@@ -78,7 +72,7 @@ def servers_of(context: types.Context, owners: abc.Set[Owner]) -> list[str]:
 
 
 @db.pick_context_manager_reader
-def states(
+def states_of(
     context: types.Context, uuids: abc.Collection[str],
 ) -> dict[str, State]:
     columns = [_SERVER[field.name] for field in dataclasses.fields(State)]

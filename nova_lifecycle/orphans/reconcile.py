@@ -6,10 +6,10 @@ from nova_lifecycle import clock
 from nova_lifecycle.orphans import cases
 from nova_lifecycle.orphans import owners
 from nova_lifecycle.orphans import quarantine
+from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
-from nova_lifecycle.orphans import store
 
-Status = store.Status
+Status = records.Status
 
 _AFRESH = {
     **quarantine.NO_APPROVAL, 'quarantined_at': None, 'quarantined_by': None}
@@ -21,20 +21,20 @@ def follow_server(case: cases.Case) -> None:
     status = case.finding.status
     trashed = rules.is_trashed(case.instance)
     if trashed and status not in (Status.TRASHED, Status.CLEARED):
-        mark_trashed(case)
+        note_trashed(case)
     elif status == Status.TRASHED and not trashed:
         # Someone wanted it back, which counts as a release.
         case.save(status=Status.FOUND, trashed_at=None, note=None,
                   released_at=clock.now(), released_by=None, **_AFRESH)
         case.announce('restored')
-    quarantine.settle(case)
+    quarantine.catch_up(case)
     if case.finding.status == Status.APPROVED and (
         breach := rules.breach(case.finding, case.instance)
     ):
         withdraw_approval(case, f'the server was {breach}')
 
 
-def mark_trashed(case: cases.Case) -> None:
+def note_trashed(case: cases.Case) -> None:
     # Our lock has to go, since the trash never purges a locked server.
     quarantine.lift(
         case, status=Status.TRASHED, trashed_at=clock.now(), was_running=False)
@@ -56,7 +56,7 @@ def follow_reassign(case: cases.Case) -> None:
         case.record('orphanReassign')
         case.announce('reassigned')
         case.save(reassigning_to=None)
-        quarantine.settle(case)
+        quarantine.catch_up(case)
     elif case.finding.reassigning_to and not case.dry_run:
         case.save()
         ownership.write_records(case.context, case.instance.uuid, user_id)
@@ -72,13 +72,13 @@ def follow_owner(case: cases.Case, directory: owners.Directory) -> bool:
         if finding.status != Status.CLEARED:
             quarantine.lift(case, status=Status.CLEARED, **_AFRESH)
             case.announce('cleared')
-            quarantine.settle(case)
+            quarantine.catch_up(case)
         return False
     facts = {
         'reason': reason, 'user_id': instance.user_id,
         'reachable': directory.is_reachable(instance.project_id)}
     project_is_back = (
-        finding.reason == store.Reason.PROJECT_DELETED != reason)
+        finding.reason == records.Reason.PROJECT_DELETED != reason)
     if finding.status == Status.CLEARED or (
         project_is_back and finding.status != Status.TRASHED
     ):
@@ -87,7 +87,7 @@ def follow_owner(case: cases.Case, directory: owners.Directory) -> bool:
             case, status=Status.FOUND, first_seen_at=clock.now(),
             released_at=None, released_by=None, **facts, **_AFRESH)
         case.announce('found')
-        quarantine.settle(case)
+        quarantine.catch_up(case)
         return False
     case.save(**facts)
     return True

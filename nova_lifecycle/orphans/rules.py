@@ -9,13 +9,12 @@ import typing as ty
 from nova.compute import task_states
 from nova.compute import vm_states
 
-from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters import types
 from nova_lifecycle.orphans import queries
-from nova_lifecycle.orphans import store
-from nova_lifecycle.trash import rules as trash_rules
+from nova_lifecycle.orphans import records
+from nova_lifecycle import states
 
-Status = store.Status
+Status = records.Status
 
 #: A step that cannot finish is tried on every pass, and after this many tries
 #: only once in :data:`SLOW_RETRY`.
@@ -41,7 +40,7 @@ class Policy:
     automatic: abc.Set[str]
     exempt_projects: abc.Set[str]
 
-    def quarantines(self, finding: store.Finding) -> bool:
+    def quarantines(self, finding: records.Finding) -> bool:
         """Policy never overrules a person who let the server go."""
         return (finding.status == Status.FOUND and
                 finding.reason in self.automatic and
@@ -58,13 +57,13 @@ def accounted_for(
     :param known: the project id, user id and reason of earlier findings.
     """
     blamed = {user for (_project, user), reason in reasons.items()
-              if reason == store.Reason.USER_DELETED}
+              if reason == records.Reason.USER_DELETED}
     # A deleted project's finding does not say whether its user was missing.
     return (
         {project for project, _user, reason in known
-         if reason == store.Reason.PROJECT_DELETED},
+         if reason == records.Reason.PROJECT_DELETED},
         {user for _project, user, reason in known
-         if reason == store.Reason.USER_DELETED or user not in blamed})
+         if reason == records.Reason.USER_DELETED or user not in blamed})
 
 
 def too_many_vanished(
@@ -82,21 +81,21 @@ def is_trashed(server: Server) -> bool:
 def is_running(server: Server) -> bool:
     """A paused guest does nothing, and a stop would lose its memory."""
     if server.vm_state == vm_states.ERROR:
-        return trash_rules.may_be_running(server.power_state)
+        return states.may_be_running(server.power_state)
     return server.vm_state in (
         vm_states.ACTIVE, vm_states.RESCUED, vm_states.RESIZED)
 
 
-def breach(finding: store.Finding, server: Server) -> str | None:
+def breach(finding: records.Finding, server: Server) -> str | None:
     """Say what an administrator has done to a server in quarantine."""
-    if finding.pending != store.Pending.LOCK and not server.locked:
+    if finding.pending != records.Pending.LOCK and not server.locked:
         return 'unlocked'
     if finding.pending is None and is_running(server):
         return 'started'
     return None
 
 
-def has_drifted(finding: store.Finding, server: Server | None) -> bool:
+def has_drifted(finding: records.Finding, server: Server | None) -> bool:
     """Return whether the server has changed in a way its finding must show."""
     return (
         server is None or
@@ -113,13 +112,13 @@ def _busy(server: Server) -> str | None:
 
 
 def why_not_quarantine(
-    server: Server, host: hosts.HostState | None, needs_owner: bool,
+    server: Server, host: states.HostState | None, needs_owner: bool,
 ) -> str | None:
     if needs_owner and server.vm_state != vm_states.STOPPED:
         return _VTPM
     # A task on a fenced host never ends.
     return _UNSETTLED.get(server.vm_state) or (
-        None if host is hosts.HostState.FENCED else _busy(server))
+        None if host is states.HostState.FENCED else _busy(server))
 
 
 def why_not_reassign(server: Server, needs_owner: bool) -> str | None:
@@ -130,9 +129,9 @@ def why_not_reassign(server: Server, needs_owner: bool) -> str | None:
     return _UNSETTLED.get(server.vm_state) or _busy(server)
 
 
-def why_wait(server: Server, host: hosts.HostState | None) -> str | None:
+def why_wait(server: Server, host: states.HostState | None) -> str | None:
     """Say why the server can be neither stopped nor started just now."""
-    if host is not hosts.HostState.UP:
+    if host is not states.HostState.UP:
         return 'its host is down'
     if server.task_state:
         return f'its task state is {server.task_state}'
@@ -142,10 +141,10 @@ def why_wait(server: Server, host: hosts.HostState | None) -> str | None:
 
 
 def why_not_hand_over(
-    finding: store.Finding, server: Server, host: hosts.HostState | None,
+    finding: records.Finding, server: Server, host: states.HostState | None,
 ) -> str | None:
     """A host that is only silent may run the guest still: wait for it."""
-    if host is hosts.HostState.FENCED:
+    if host is states.HostState.FENCED:
         return None
     if server.task_state:
         return f'its task state is {server.task_state}'
@@ -153,7 +152,7 @@ def why_not_hand_over(
 
 
 def next_due(
-    finding: store.Finding, policy: Policy, now: datetime.datetime,
+    finding: records.Finding, policy: Policy, now: datetime.datetime,
 ) -> datetime.datetime | None:
     """Return when a worker next has something to do for a finding."""
     retry = now + SLOW_RETRY if finding.attempts > QUICK_TRIES else now

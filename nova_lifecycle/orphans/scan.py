@@ -25,6 +25,7 @@ from nova_lifecycle.orphans import cases
 from nova_lifecycle.orphans import notifications
 from nova_lifecycle.orphans import owners
 from nova_lifecycle.orphans import queries
+from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
 from nova_lifecycle.orphans import scan_store
 from nova_lifecycle.orphans import steps
@@ -53,7 +54,7 @@ class Report:
     vanished: int = 0
     vanished_users: list[str] = dataclasses.field(default_factory=list)
     vanished_projects: list[str] = dataclasses.field(default_factory=list)
-    store: int = 0
+    orphans: int = 0
     new_orphans: int = 0
     unavailable_cells: list[str] = dataclasses.field(default_factory=list)
 
@@ -155,7 +156,7 @@ class _Scanner:
             self._scan, self._last_beat = renewed, time.monotonic()
 
     def _count_servers(self) -> dict[str, dict[Owner, int]]:
-        every_cell = queries.all_cells(self._context)
+        every_cell = cells.all_cells(self._context)
         by_cell, self.report.unavailable_cells = cells.gather(
             self._context, queries.count_by_owner, every_cell)
         self._cells = [cell for cell in every_cell if cell.uuid in by_cell]
@@ -223,7 +224,7 @@ class _Scanner:
             for uuids in _batches(queries.servers_of(cell, set(some))):
                 self._beat()
                 self._record([
-                    store.Finding(
+                    records.Finding(
                         holder.uuid, holder.name, holder.owner.project_id,
                         holder.owner.user_id, reason=reasons[holder.owner],
                         reachable=self._directory.is_reachable(
@@ -232,7 +233,7 @@ class _Scanner:
                     for holder in queries.holders(cell, uuids)
                     if holder.owner in reasons])
 
-    def _record(self, seen: abc.Sequence[store.Finding]) -> None:
+    def _record(self, seen: abc.Sequence[records.Finding]) -> None:
         next_due = functools.partial(
             rules.next_due, policy=cases.policy(), now=clock.now())
         stored = store.get_many(
@@ -256,7 +257,7 @@ class _Scanner:
                 changes['due_at'] = clock.now()
             if changes:
                 store.describe(self._context, old.server_id, **changes)
-            if old.status == store.Status.CLEARED:
+            if old.status == records.Status.CLEARED:
                 steps.review(self._context, old.server_id, self._directory)
 
     def _review_findings(self, reasons: abc.Mapping[Owner, str]) -> None:

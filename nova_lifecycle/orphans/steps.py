@@ -8,7 +8,6 @@ import threading
 
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import custody
 from nova_lifecycle.adapters import keystone
 from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import contexts
@@ -21,6 +20,7 @@ from nova_lifecycle.orphans import owners
 from nova_lifecycle.orphans import quarantine
 from nova_lifecycle.orphans import queries
 from nova_lifecycle.orphans import reconcile
+from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
 from nova_lifecycle.orphans import store
 from nova_lifecycle.trash import delete
@@ -68,9 +68,9 @@ class Pass:
         case.save(attempts=min(case.finding.attempts, rules.QUICK_TRIES) + 1)
         reconcile.follow_server(case)
         reconcile.follow_reassign(case)
-        quarantine.settle(case, self._still_missing)
+        quarantine.catch_up(case, self._still_missing)
         finding = case.finding
-        if finding.status == store.Status.CLEARED:
+        if finding.status == records.Status.CLEARED:
             return
         if finding.user_id != case.instance.user_id:
             self._still_missing(case)
@@ -80,7 +80,7 @@ class Pass:
             if (self._still_missing(case) and
                     cases.policy().quarantines(case.finding)):
                 quarantine.impose(case)
-        elif (finding.status == store.Status.APPROVED and
+        elif (finding.status == records.Status.APPROVED and
               finding.trash_at and finding.trash_at <= clock.now()):
             self._hand_over(case)
 
@@ -103,11 +103,11 @@ class Pass:
         seconds = actions.retention_for(case)
         if not self._still_missing(case):
             return
-        case.context = custody.acting_for(
+        case.context = contexts.acting_for(
             case.context, case.finding.approved_by)
         delete.move_to_trash(case.context, case.instance, seconds)
-        reconcile.mark_trashed(case)
-        quarantine.settle(case)
+        reconcile.note_trashed(case)
+        quarantine.catch_up(case)
 
 
 def review(
@@ -124,21 +124,21 @@ def review(
 
 def drifted(
     context: types.Context,
-    findings: abc.Sequence[store.Finding],
+    findings: abc.Sequence[records.Finding],
     cell_list: abc.Sequence[types.Cell],
-) -> list[store.Finding]:
+) -> list[records.Finding]:
     """Return those whose servers were deleted, restored or the like."""
     by_cell, unavailable = cells.gather(
         context,
         functools.partial(
-            queries.states, uuids=[each.server_id for each in findings]),
+            queries.states_of, uuids=[each.server_id for each in findings]),
         cell_list)
-    states = {uuid: state for found in by_cell.values()
+    servers = {uuid: state for found in by_cell.values()
               for uuid, state in found.items()}
     return [
         finding for finding in findings
-        if (finding.server_id in states or not unavailable) and
-        rules.has_drifted(finding, states.get(finding.server_id))]
+        if (finding.server_id in servers or not unavailable) and
+        rules.has_drifted(finding, servers.get(finding.server_id))]
 
 
 def watch(context: types.Context, marker: str | None) -> str | None:
@@ -146,7 +146,7 @@ def watch(context: types.Context, marker: str | None) -> str | None:
     findings = store.page(context, BATCH, marker)
     if findings:
         for finding in drifted(
-            context, findings, queries.all_cells(context),
+            context, findings, cells.all_cells(context),
         ):
             store.describe(context, finding.server_id, due_at=clock.now())
     return findings[-1].server_id if len(findings) == BATCH else None

@@ -2,9 +2,7 @@
 """Findings: a row for each server of a deleted owner."""
 
 from collections import abc
-import dataclasses
 import datetime
-import enum
 import typing as ty
 
 from oslo_db import api as oslo_db_api
@@ -13,6 +11,7 @@ import sqlalchemy as sa
 
 from nova_lifecycle import clock
 from nova_lifecycle.db import base
+from nova_lifecycle.orphans import records
 
 FINDINGS = sa.Table(
     'lifecycle_orphans', base.Model.metadata,
@@ -44,85 +43,26 @@ _COLUMNS = FINDINGS.c
 _retry = oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
 
 
-class Reason(enum.StrEnum):
-    USER_DELETED = 'user_deleted'
-    #: Whatever became of the user.
-    PROJECT_DELETED = 'project_deleted'
-
-
-class Status(enum.StrEnum):
-    FOUND = 'found'
-    QUARANTINED = 'quarantined'
-    APPROVED = 'approved'
-    TRASHED = 'trashed'
-    #: No orphan any more, and never shown. Kept until nothing is pending.
-    CLEARED = 'cleared'
-
-
-class Pending(enum.StrEnum):
-    """What is yet to be done to the server. It is written down first."""
-
-    LOCK = 'lock'
-    STOP = 'stop'
-    #: Unlock it, and start it if it was running.
-    LIFT = 'lift'
-
-
-@dataclasses.dataclass(frozen=True)
-class Finding:
-    server_id: str
-    name: str | None
-    project_id: str
-    user_id: str
-    reason: str
-    reachable: bool
-    holds: dict[str, ty.Any]
-    first_seen_at: datetime.datetime
-    status: str = Status.FOUND
-    quarantined_at: datetime.datetime | None = None
-    #: None if policy did it.
-    quarantined_by: str | None = None
-    approved_at: datetime.datetime | None = None
-    approved_by: str | None = None
-    trash_at: datetime.datetime | None = None
-    trashed_at: datetime.datetime | None = None
-    released_at: datetime.datetime | None = None
-    released_by: str | None = None
-    #: What the next step is waiting for, or why the last was undone.
-    note: str | None = None
-    pending: str | None = None
-    #: Set while the records of the server's user may disagree.
-    reassigning_to: str | None = None
-    was_running: bool = False
-    #: The reason of an owner's lock that ours replaced; '' if it gave none.
-    owner_lock: str | None = None
-    #: When a worker should next look at it.
-    due_at: datetime.datetime | None = None
-    attempts: int = 0
-    lease: str | None = None
-    lease_until: datetime.datetime | None = None
-
-
-def _select(context: ty.Any, query: sa.Select[ty.Any]) -> list[Finding]:
-    return [Finding(**row._mapping) for row in context.session.execute(query)]
+def _select(context: ty.Any, query: sa.Select[ty.Any]) -> list[records.Finding]:
+    return [records.Finding(**row._mapping) for row in context.session.execute(query)]
 
 
 @base.reader
-def get_many(context: ty.Any, ids: abc.Collection[str]) -> dict[str, Finding]:
+def get_many(context: ty.Any, ids: abc.Collection[str]) -> dict[str, records.Finding]:
     return {finding.server_id: finding for finding in _select(
         context, sa.select(FINDINGS).where(_COLUMNS.server_id.in_(ids)))}
 
 
-def get(context: ty.Any, server_id: str) -> Finding | None:
+def get(context: ty.Any, server_id: str) -> records.Finding | None:
     return get_many(context, [server_id]).get(server_id)
 
 
 @base.reader
 def page(
     context: ty.Any, length: int, marker: str | None, **filters: ty.Any,
-) -> list[Finding]:
+) -> list[records.Finding]:
     return _select(context, sa.select(FINDINGS).filter_by(**filters).where(
-        _COLUMNS.server_id > (marker or ''), _COLUMNS.status != Status.CLEARED,
+        _COLUMNS.server_id > (marker or ''), _COLUMNS.status != records.Status.CLEARED,
     ).order_by(_COLUMNS.server_id).limit(length))
 
 
@@ -131,7 +71,7 @@ def owners(context: ty.Any) -> list[tuple[str, str, str]]:
     """Return each project id, user id and reason that has a finding."""
     return list(map(tuple, context.session.execute(
         sa.select(_COLUMNS.project_id, _COLUMNS.user_id, _COLUMNS.reason)
-        .where(_COLUMNS.status != Status.CLEARED).distinct())))
+        .where(_COLUMNS.status != records.Status.CLEARED).distinct())))
 
 
 def _is_free() -> sa.ColumnElement[bool]:
@@ -152,7 +92,7 @@ def due(context: ty.Any, limit: int) -> list[str]:
     exception_checker=lambda error: isinstance(
         error, db_exception.DBDuplicateEntry))
 @base.writer
-def add(context: ty.Any, findings: abc.Sequence[Finding]) -> list[Finding]:
+def add(context: ty.Any, findings: abc.Sequence[records.Finding]) -> list[records.Finding]:
     """Insert those that have no row yet, and return them."""
     taken = get_many(context, [finding.server_id for finding in findings])
     new = [finding for finding in findings if finding.server_id not in taken]
@@ -189,7 +129,7 @@ def claim(
 
 
 def save(
-    context: ty.Any, finding: Finding, values: abc.Mapping[str, ty.Any],
+    context: ty.Any, finding: records.Finding, values: abc.Mapping[str, ty.Any],
 ) -> bool:
     """Write a row; False if its lease has passed to another."""
     return _update(
@@ -198,7 +138,7 @@ def save(
 
 @_retry
 @base.writer
-def delete(context: ty.Any, finding: Finding) -> None:
+def delete(context: ty.Any, finding: records.Finding) -> None:
     context.session.execute(sa.delete(FINDINGS).where(
         _COLUMNS.server_id == finding.server_id,
         _COLUMNS.lease == finding.lease))

@@ -6,20 +6,24 @@ from __future__ import annotations
 import typing as ty
 
 from oslo_log import log as logging
+from oslo_versionedobjects import base
 
 from nova_lifecycle.adapters.nova import rpc
-from nova_lifecycle.runtime import payloads
 
 if ty.TYPE_CHECKING:
     from nova_lifecycle.adapters import types
 
 LOG = logging.getLogger(__name__)
 
+# Gives a class its fields without adding it to the registry, which is global:
+# Nova would take a registered class for one of its own.
+versioned = base.VersionedObjectRegistry.objectify
+
 
 def emit(
     context: types.Context,
     event: str,
-    payload: payloads.LifecycleObject,
+    payload: LifecycleObject,
     *,
     error: bool = False,
 ) -> None:
@@ -30,3 +34,10 @@ def emit(
                    error=error)
     except Exception:
         LOG.exception('Could not send the notification lifecycle.%s', event)
+
+
+@versioned
+class LifecycleObject(base.VersionedObject):
+    # The envelope that consumers of Nova's notifications already parse.
+    OBJ_SERIAL_NAMESPACE = 'nova_object'
+    OBJ_PROJECT_NAMESPACE = 'nova_lifecycle'

@@ -10,9 +10,9 @@ import threading
 from nova.compute import vm_states
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters import cinder
 from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import contexts
-from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
@@ -76,7 +76,7 @@ def _offload(
                 clock.normalize(instance.updated_at) > since):
             return False
         try:
-            shelve.check_volumes(context, server.has.volume_ids)
+            cinder.check_volumes(context, server.has.volume_ids)
             LOG.info('Offloading an idle server', instance=instance)
             offload.offload(context, instance, 'idle', server.has)
         except Exception as error:

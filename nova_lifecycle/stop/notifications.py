@@ -8,14 +8,13 @@ import typing as ty
 from oslo_versionedobjects import fields
 
 from nova_lifecycle.runtime import notifications as notify
-from nova_lifecycle.runtime import payloads
 
 if ty.TYPE_CHECKING:
     from nova_lifecycle.adapters import types
 
 
-@payloads.versioned
-class PowerPayload(payloads.LifecycleObject):
+@notify.versioned
+class PowerPayload(notify.LifecycleObject):
     # Version 1.0: Initial version
     VERSION = '1.0'
 

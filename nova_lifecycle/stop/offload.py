@@ -11,16 +11,15 @@ from oslo_utils import uuidutils
 
 from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import contexts
-from nova_lifecycle.adapters.nova import delete as nova_delete
 from nova_lifecycle.adapters.nova import equipment
 from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+from nova_lifecycle import states
 from nova_lifecycle.stop import offload_on_host
-from nova_lifecycle.stop import queries
-from nova_lifecycle.stop import records
 from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import snapshots
 from nova_lifecycle.stop import state
@@ -93,7 +92,7 @@ def _check_explicit(
     accept_loss: bool,
 ) -> equipment.Equipment:
     shelve.can(context, instance, 'shelve', fatal=True)
-    nova_delete.check_lock(context, instance)
+    locks.check_lock(context, instance)
     if not _is_ready(instance, action):
         raise exceptions.Conflict(_why_not_ready(instance, action))
     has, found = _survey(context, instance, action)
@@ -107,7 +106,7 @@ def _why_not_ready(instance: types.Instance, action: str) -> str:
     if instance.task_state:
         return (f'{server} cannot be offloaded while its task state is '
                 f'{instance.task_state}. Wait for that to end.')
-    if instance.vm_state in queries.SHELVED_STATES:
+    if instance.vm_state in states.SHELVED_STATES:
         return f'{server} is already {instance.vm_state}.'
     return (f'{server} is {instance.vm_state}. To be offloaded by a {action}, '
             f'it must be one of: {", ".join(rules.OFFLOADS_FROM[action])}.')
@@ -121,7 +120,7 @@ def offload(
 ) -> None:
     """Mark a server and shelve it. Its host does the rest."""
     image_id = uuidutils.generate_uuid()
-    mark = state.Mark(
+    mark = state.Offload(
         cause=cause,
         from_state=instance.vm_state,
         zone=shelve.zone_of(context, instance),
@@ -136,7 +135,7 @@ def offload(
     except exception.InstanceUpdateConflict:
         raise
     except Exception as error:
-        now = records.reload(context, instance, mark)
+        now = state.reload(context, instance, mark)
         if now is None:
             raise
         if now[0].task_state == task_states.SHELVING:
@@ -147,14 +146,14 @@ def offload(
 def _stop_instead(
     context: types.Context,
     instance: types.Instance,
-    mark: state.Mark,
+    mark: state.Offload,
     error: Exception,
 ) -> None:
     """End as a failed upload does, for a shelve that reached no host."""
-    records.failed(
+    state.failed(
         context, instance, mark, 'offload',
         f'{offload_on_host.NOT_OFFLOADED} {action_log.describe(error)}')
-    records.write(context, instance, state.NO_KEYS, task_state=None)
+    state.write(context, instance, state.NO_KEYS, task_state=None)
     snapshots.for_server(context, instance.uuid)
     if instance.vm_state == mark.from_state == vm_states.ACTIVE:
         with contextlib.suppress(exception.InstanceUpdateConflict):

@@ -14,16 +14,16 @@ from nova.compute import vm_states
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import cinder
+from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters.nova import actions as action_log
+from nova_lifecycle.adapters.nova import guests
+from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import rows
-from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import shelve
-from nova_lifecycle.adapters.nova import shelve_on_host
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import exceptions
-from nova_lifecycle.stop import queries
-from nova_lifecycle.stop import records
+from nova_lifecycle import states
 from nova_lifecycle.stop import snapshots
 from nova_lifecycle.stop import state
 
@@ -36,12 +36,12 @@ def run(
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
-    mark: state.Mark,
+    mark: state.Offload,
     nova_method: abc.Callable[[], object],
 ) -> None:
     """Wrap a cast to shelve or to offload a marked server."""
-    with shelve_on_host.offload_lock(instance.uuid):
-        now = records.reload(context, instance, mark)
+    with locks.offload_lock(instance.uuid):
+        now = state.reload(context, instance, mark)
         if now is None or (now[0].host, now[0].task_state) != (
                 manager.host, instance.task_state):
             LOG.info('Dropping a shelve that came too late', instance=instance)
@@ -65,7 +65,7 @@ def finish(
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
-    mark: state.Mark,
+    mark: state.Offload,
 ) -> None:
     """Free the host of a server whose disk is in a snapshot or a volume."""
     cinder.mend_attachments(instance)
@@ -79,24 +79,24 @@ def _tear_down(
     instance: types.Instance,
 ) -> None:
     if instance.task_state is None:
-        records.write(
+        state.write(
             context, instance, task_state=task_states.SHELVING_OFFLOADING)
-    shelve_on_host.tear_down(manager, context, instance)
+    shelve.tear_down(manager, context, instance)
 
 
 def commit(
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
-    mark: state.Mark,
+    mark: state.Offload,
 ) -> None:
     """Pass the point of no return, just before Nova destroys the disk."""
     if mark.committed or instance.vm_state == vm_states.SHELVED_OFFLOADED:
         return
     if mark.snapshot:
-        shelve.check_snapshot(context, mark.snapshot)
-    power = shelve_on_host.shut_down(manager, context, instance)
-    records.write(
+        glance.check_snapshot(context, mark.snapshot)
+    power = guests.shut_down(manager, context, instance)
+    state.write(
         context, instance,
         {state.COMMITTED: 'True', 'shelved_image_id': mark.snapshot,
          'shelved_at': clock.now().isoformat(timespec='microseconds')},
@@ -108,7 +108,7 @@ def _attempt(
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
-    mark: state.Mark,
+    mark: state.Offload,
     steps: abc.Callable[[], object],
 ) -> None:
     try:
@@ -119,10 +119,10 @@ def _attempt(
             manager, context, instance, mark, action_log.describe(error))
         return
     if not mark.destination:
-        records.succeeded(context, instance, mark, 'offloaded')
+        state.succeeded(context, instance, mark, 'offloaded')
     if mark.stalled or mark.destination:
         try:
-            records.write(context, instance, {
+            state.write(context, instance, {
                 state.STALLED: None, state.DESTINATION: None})
         except exceptions.ServerChanged:
             LOG.debug('It is being started already', instance=instance)
@@ -132,43 +132,43 @@ def _after_failure(
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
-    mark: state.Mark,
+    mark: state.Offload,
     reason: str,
 ) -> None:
-    now = records.reload(context, instance, mark)
-    if now is None or now[0].task_state not in queries.SHELVE_TASKS:
+    now = state.reload(context, instance, mark)
+    if now is None or now[0].task_state not in states.SHELVE_TASKS:
         return
     current, mark = now
-    if current.vm_state not in queries.SHELVED_STATES or (
+    if current.vm_state not in states.SHELVED_STATES or (
         current.vm_state == vm_states.SHELVED and not mark.committed and
-        shelve_on_host.has_guest(manager, current)
+        guests.has_guest(manager, current)
     ):
         undo(manager, context, current, mark, reason)
         return
     message = f'Its host is not yet free, and will try again. {reason}'
     if mark.stalled != message[:rows.MAX_VALUE_LENGTH]:
         if not mark.destination:
-            records.failed(context, current, mark, 'offload', message)
-        records.write(context, current, {state.STALLED: message})
+            state.failed(context, current, mark, 'offload', message)
+        state.write(context, current, {state.STALLED: message})
 
 
 def undo(
     manager: types.ComputeManager,
     context: types.Context,
     instance: types.Instance,
-    mark: state.Mark,
+    mark: state.Offload,
     reason: str,
 ) -> None:
     """Leave a server whose disk is whole stopped on its host."""
     if instance.vm_state == vm_states.SHELVED:
-        records.write(
+        state.write(
             context, instance, dict.fromkeys(shelve.NOVA_KEYS),
             vm_state=vm_states.STOPPED, task_state=task_states.SHELVING)
     values: dict[str, object] = {}
     if instance.vm_state == mark.from_state:
         try:
-            with servers.host_lock(instance.uuid):
-                values['power_state'] = shelve_on_host.shut_down(
+            with locks.host_lock(instance.uuid):
+                values['power_state'] = guests.shut_down(
                     manager, context, instance)
             values['vm_state'] = vm_states.STOPPED
         except Exception:
@@ -179,7 +179,7 @@ def undo(
 
 
 def undo_without_host(
-    context: types.Context, instance: types.Instance, mark: state.Mark,
+    context: types.Context, instance: types.Instance, mark: state.Offload,
 ) -> None:
     """Leave a server stopped on a dead host, from where it is evacuated."""
     stopped: dict[str, object] = {
@@ -193,13 +193,13 @@ def undo_without_host(
 def _end_on_host(
     context: types.Context,
     instance: types.Instance,
-    mark: state.Mark,
+    mark: state.Offload,
     reason: str,
     values: abc.Mapping[str, object],
     snapshot_gone: bool,
 ) -> None:
-    records.failed(
+    state.failed(
         context, instance, mark, 'offload', f'{NOT_OFFLOADED} {reason}')
     leftover = {} if snapshot_gone else {state.LEFTOVER: 'True'}
-    records.write(context, instance, {**state.NO_KEYS, **leftover},
-                  task_state=None, **values)
+    state.write(context, instance, {**state.NO_KEYS, **leftover},
+                task_state=None, **values)

@@ -6,23 +6,13 @@ import dataclasses
 import datetime
 import typing as ty
 
-from nova.compute import task_states
 from nova.compute import vm_states
 from nova.db.main import api as db
-from nova.db.main import models
 import sqlalchemy as sa
 
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters import types
-from nova_lifecycle.trash import queries
-
-UPLOAD_TASKS = (
-    task_states.SHELVING_IMAGE_PENDING_UPLOAD,
-    task_states.SHELVING_IMAGE_UPLOADING)
-SHELVE_TASKS = (
-    task_states.SHELVING, *UPLOAD_TASKS, task_states.SHELVING_OFFLOADING)
-UNSHELVE_TASKS = (task_states.UNSHELVING, task_states.SPAWNING)
-SHELVED_STATES = (vm_states.SHELVED, vm_states.SHELVED_OFFLOADED)
+from nova_lifecycle import states
 
 _SERVER = rows.INSTANCES.c
 
@@ -65,7 +55,7 @@ def unfinished(
     marked = sa.select(_SERVER.uuid).where(
         rows.EXISTS, rows.key_value(marked_key).is_not(None))
     busy = marked.where(
-        _SERVER.task_state.in_([*SHELVE_TASKS, *UNSHELVE_TASKS]))
+        _SERVER.task_state.in_([*states.SHELVE_TASKS, *states.UNSHELVE_TASKS]))
     if host is None:
         return list(context.session.scalars(busy))
     owner = sa.func.coalesce(
@@ -73,7 +63,7 @@ def unfinished(
     return list(context.session.scalars(sa.union(
         busy.where(owner == host),
         marked.where(
-            _SERVER.host == host, _SERVER.vm_state.in_(SHELVED_STATES)))))
+            _SERVER.host == host, _SERVER.vm_state.in_(states.SHELVED_STATES)))))
 
 
 def _page(
@@ -88,7 +78,7 @@ def _page(
 @db.pick_context_manager_reader
 def stopped(
     context: types.Context,
-    filters: queries.Filters,
+    filters: rows.Filters,
     length: int,
     after: str,
 ) -> list[str]:
@@ -111,13 +101,4 @@ def idle(
 @db.pick_context_manager_reader
 def hosts_shelving(context: types.Context) -> set[str]:
     return set(context.session.scalars(sa.select(_SERVER.host).where(
-        rows.EXISTS, _SERVER.task_state.in_(SHELVE_TASKS))))
-
-
-@db.pick_context_manager_reader
-def with_shares(
-    context: types.Context, uuids: abc.Collection[str],
-) -> set[str]:
-    column = models.ShareMapping.__table__.c.instance_uuid
-    return set(context.session.scalars(
-        sa.select(column).where(column.in_(list(uuids)))))
+        rows.EXISTS, _SERVER.task_state.in_(states.SHELVE_TASKS))))

@@ -1,24 +1,31 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Finish or undo the offloads and starts that nobody is working on."""
+"""Finish or undo the stops, offloads and starts that nobody is working on.
+
+If a cast is lost, or the database is away when the host saves the result, Nova
+keeps the task state until nova-compute restarts, and refuses all else.
+"""
 
 from collections import abc
 import contextlib
-import datetime
 import threading
 
+from nova.compute import power_state
+from nova.compute import task_states
+from nova.compute import vm_states
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters.nova import actions as action_log
+from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
-from nova_lifecycle.adapters.nova import shelve_on_host
+from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters import types
-from nova_lifecycle import clock
-from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+from nova_lifecycle import states
 from nova_lifecycle.stop import offload_on_host
 from nova_lifecycle.stop import queries
-from nova_lifecycle.stop import records
 from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import start
 from nova_lifecycle.stop import start_on_host
@@ -28,10 +35,7 @@ LOG = logging.getLogger(__name__)
 
 INTERRUPTED = 'A service restarted, or a message was lost. Try again.'
 
-
-def is_overdue(since: datetime.datetime) -> bool:
-    return clock.normalize(since) <= clock.after(
-        -conf.CONF.lifecycle.offload_cast_timeout)
+_TASKS = (task_states.POWERING_ON, task_states.POWERING_OFF)
 
 
 @contextlib.contextmanager
@@ -39,7 +43,7 @@ def apart(uuid: str, failure: str) -> abc.Iterator[None]:
     """Keep one server's trouble from the others. The next pass tries again."""
     try:
         yield
-    except (shelve_on_host.Busy, exceptions.ServerChanged):
+    except (locks.Busy, exceptions.ServerChanged):
         LOG.debug('Someone else is at work', instance_uuid=uuid)
     except Exception:
         LOG.exception(failure, instance_uuid=uuid)
@@ -72,8 +76,8 @@ class Recovery:
         self._stopping = stopping
         self._manager = manager
         self._host = manager.host if manager else None
-        self._lock = (shelve_on_host.offload_lock if manager else
-                      shelve_on_host.scheduling_lock)
+        self._lock = (locks.offload_lock if manager else
+                      locks.scheduling_lock)
         self._waiting_at_start: set[tuple[str, str]] = set()
 
     def run(self, context: types.Context, starting_up: bool = False) -> None:
@@ -95,13 +99,13 @@ class Recovery:
         outlived_restart = (uuid, mark.request) in self._waiting_at_start
         if starting_up:
             self._waiting_at_start.add((uuid, mark.request))
-        overdue = outlived_restart or is_overdue(instance.updated_at)
+        overdue = outlived_restart or state.is_overdue(instance.updated_at)
         progress = rules.Progress(
             instance.vm_state, instance.task_state, instance.host,
             mark.destination)
         if self._manager is None:
             fenced = progress.owner is not None and hosts.state_of(
-                context, progress.owner) is hosts.HostState.FENCED
+                context, progress.owner) is states.HostState.FENCED
             step = rules.conductor_step(progress, overdue, fenced)
         elif progress.owner is None:
             # The cast that this host's restart lost may have been this one.
@@ -119,7 +123,7 @@ class Recovery:
         step: rules.Step,
         context: types.Context,
         instance: types.Instance,
-        mark: state.Mark,
+        mark: state.Offload,
     ) -> None:
         manager = self._manager
         match step:
@@ -132,8 +136,51 @@ class Recovery:
             case rules.Step.TEAR_DOWN:
                 offload_on_host.finish(manager, context, instance, mark)
             case rules.Step.SETTLE_SPAWN:
-                start_on_host.settle(manager, context, instance, mark, INTERRUPTED)
+                start_on_host.recover(manager, context, instance, mark, INTERRUPTED)
             case rules.Step.FORGET_HOST:
-                shelve_on_host.free_devices(manager, context, instance)
-                records.write(context, instance, {state.DESTINATION: None},
-                              **shelve_on_host.NO_HOST)
+                shelve.free_devices(manager, context, instance)
+                state.write(context, instance, {state.DESTINATION: None},
+                            **shelve.NO_HOST)
+
+
+def end_stalled(
+    manager: types.ComputeManager,
+    context: types.Context,
+    stopping: threading.Event,
+) -> None:
+    for uuid in servers.with_task(context, manager.host, _TASKS):
+        if stopping.is_set():
+            return
+        with (apart(uuid, 'Could not end a stalled stop or start'),
+              locks.offload_lock(uuid, blocking=False),
+              locks.host_lock(uuid, blocking=False)):
+            instance = servers.load(context, uuid)
+            if (instance and instance.host == manager.host and
+                    instance.task_state in _TASKS and
+                    state.is_overdue(instance.updated_at)):
+                _end_stalled(manager, context, instance)
+
+
+def _end_stalled(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+) -> None:
+    """Record what became of the guest, and do nothing to it."""
+    power = guests.power_of(manager, instance)
+    if instance.task_state == task_states.POWERING_ON:
+        action, failure, goal = 'start', 'Not started.', vm_states.ACTIVE
+        reached = power == power_state.RUNNING
+    else:
+        action, failure, goal = 'stop', 'Not stopped.', vm_states.STOPPED
+        reached = power in (power_state.SHUTDOWN, power_state.CRASHED)
+    LOG.warning('Ending a stalled %s', action, instance=instance)
+    if not reached:
+        action_log.record_failure(
+            context, instance.uuid,
+            action_log.request_of(context, instance.uuid, action),
+            f'lifecycle_{action}', f'{failure} {INTERRUPTED}',
+            manager.host)
+    servers.swap(
+        context, instance, task_state=None, power_state=power,
+        vm_state=goal if reached else instance.vm_state)

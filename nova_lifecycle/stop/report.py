@@ -10,12 +10,13 @@ import typing as ty
 from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import equipment
 from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
+from nova_lifecycle import states
 from nova_lifecycle.stop import queries as stop_queries
 from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import state
-from nova_lifecycle.trash import queries
 
 #: Servers that are loaded together.
 BATCH_SIZE = 200
@@ -84,7 +85,7 @@ def describe(
     return [
         Stopped(instance, has := equipped[instance.uuid], [
             *rules.blockers(has, 'stop', instance.vm_state,
-                            state_of(instance.host) is hosts.HostState.UP),
+                            state_of(instance.host) is states.HostState.UP),
             *rules.wishes_to_stay(
                 state.RETAIN in instance.system_metadata,
                 instance.flavor.extra_specs, instance.locked)])
@@ -104,7 +105,7 @@ def walk(
 
 def page(
     context: types.Context,
-    filters: queries.Filters,
+    filters: rows.Filters,
     length: int,
     marker: str,
 ) -> tuple[list[Stopped], list[str]]:
@@ -120,7 +121,7 @@ def page(
 
 
 def usage(
-    context: types.Context, filters: queries.Filters,
+    context: types.Context, filters: rows.Filters,
 ) -> tuple[Usage, list[str]]:
     """Return the sums, and the cells that did not answer."""
     def query(cell: types.Context) -> list[tuple[Total, list[str]]]:

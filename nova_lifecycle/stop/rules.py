@@ -10,6 +10,7 @@ from nova.compute import task_states
 from nova.compute import vm_states
 
 from nova_lifecycle.adapters.nova import equipment
+from nova_lifecycle import states
 from nova_lifecycle.stop import queries
 
 AUTO, OFFLOAD, RETAIN = MODES = ('auto', 'offload', 'retain')
@@ -103,11 +104,11 @@ def needs_snapshot(
     if server is None:
         return False
     if (image_id in (server.shelved_image_id, server.image_ref) or
-            server.task_state in queries.SHELVE_TASKS):
+            server.task_state in states.SHELVE_TASKS):
         return True
     if server.shelved_image_id:
         return False
-    return not server.host or server.vm_state in queries.SHELVED_STATES
+    return not server.host or server.vm_state in states.SHELVED_STATES
 
 
 def why_still_protected(
@@ -120,7 +121,7 @@ def why_still_protected(
         return f'its server is {server.task_state}; wait for that to end'
     if image_id == server.image_ref or (
             image_id == server.shelved_image_id and
-            server.vm_state in queries.SHELVED_STATES):
+            server.vm_state in states.SHELVED_STATES):
         return None
     if server.host:
         return 'its server was reset half way, and may have no other disk'
@@ -138,11 +139,11 @@ def instead_of_reset(
 
     :param by_stop: it was a stop that shelved it, so workers end its tasks.
     """
-    shelved = vm_state in queries.SHELVED_STATES
+    shelved = vm_state in states.SHELVED_STATES
     wait = 'Wait for that to end.'
     if not shelved:
         # A reset ends an upload safely. With none, the host is being freed.
-        unsafe = task_state in queries.SHELVE_TASKS and (
+        unsafe = task_state in states.SHELVE_TASKS and (
             by_stop or on_volume)
         return wait if unsafe and not overdue else None
     if task_state is None:
@@ -200,7 +201,7 @@ class Progress:
     @property
     def uploading(self) -> bool:
         return self.task_state in (
-            task_states.SHELVING, *queries.UPLOAD_TASKS)
+            task_states.SHELVING, *states.UPLOAD_TASKS)
 
 
 def host_step(progress: Progress, overdue: bool) -> Step | None:
@@ -212,7 +213,7 @@ def host_step(progress: Progress, overdue: bool) -> Step | None:
     if progress.uploading:
         waiting = task == task_states.SHELVING and not overdue
         return None if waiting else Step.UNDO_OFFLOAD
-    if progress.vm_state not in queries.SHELVED_STATES:
+    if progress.vm_state not in states.SHELVED_STATES:
         return None
     if task == task_states.SHELVING_OFFLOADING:
         return Step.TEAR_DOWN

@@ -11,18 +11,17 @@ from nova.compute import vm_states
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters.nova import actions as action_log
-from nova_lifecycle.adapters.nova import delete as nova_delete
+from nova_lifecycle.adapters.nova import groups
 from nova_lifecycle.adapters.nova import hints as hint_rules
+from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import shelve
-from nova_lifecycle.adapters.nova import shelve_on_host
-from nova_lifecycle.adapters import placing
+from nova_lifecycle.adapters import placement
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
-from nova_lifecycle.stop import queries
-from nova_lifecycle.stop import records
+from nova_lifecycle import states
 from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import snapshots
 from nova_lifecycle.stop import state
@@ -42,13 +41,13 @@ NOT_STARTED = 'Not started; still offloaded, with its data.'
 def start(context: types.Context, instance: types.Instance) -> bool:
     """Unshelve a server that a stop offloaded. False for any other."""
     mark = state.read(instance)
-    if mark is None or instance.vm_state not in queries.SHELVED_STATES:
+    if mark is None or instance.vm_state not in states.SHELVED_STATES:
         if state.LEFTOVER in instance.system_metadata:
             snapshots.for_server(context, instance.uuid)
         state.stage(instance, {state.RETAIN: None, state.LEFTOVER: None})
         return False
     shelve.can(context, instance, 'unshelve', fatal=True)
-    nova_delete.check_lock(context, instance)
+    locks.check_lock(context, instance)
     if mark.stalled and instance.host and (
             instance.task_state == task_states.SHELVING_OFFLOADING):
         shelve.repeat_offload(context, instance)
@@ -62,7 +61,7 @@ def start(context: types.Context, instance: types.Instance) -> bool:
     try:
         shelve.unshelve(context, instance)
     except Exception as error:
-        now = records.reload(context, instance, mark)
+        now = state.reload(context, instance, mark)
         if now is None or now[0].task_state != task_states.UNSHELVING:
             raise
         LOG.exception('Could not begin the start', instance=instance)
@@ -76,19 +75,19 @@ def start(context: types.Context, instance: types.Instance) -> bool:
 def schedule(
     context: types.Context,
     instance: types.Instance,
-    mark: state.Mark,
-    spec: placing.RequestSpec,
+    mark: state.Offload,
+    spec: hint_rules.RequestSpec,
     nova_unshelve: abc.Callable[[], object],
 ) -> None:
     """Wrap the conductor's unshelve of a marked server. It may end later."""
-    group = placing.strict_group(spec)
+    group = groups.strict_group(spec)
     name = f'group-{group.uuid}' if group else instance.uuid
     deadline = time.monotonic() + HOST_LETS_GO
 
     def attempt() -> bool:
         context.update_store()
-        with shelve_on_host.scheduling_lock(instance.uuid):
-            now = records.reload(context, instance, mark)
+        with locks.scheduling_lock(instance.uuid):
+            now = state.reload(context, instance, mark)
             if now is None or now[0].task_state != task_states.UNSHELVING:
                 LOG.info('Dropping a start that came too late',
                          instance=instance)
@@ -111,7 +110,7 @@ def schedule(
 def schedule_plain(
     context: types.Context,
     instance: types.Instance,
-    spec: placing.RequestSpec,
+    spec: hint_rules.RequestSpec,
     nova_unshelve: abc.Callable[[], object],
 ) -> None:
     """Wrap the conductor's unshelve of a server that was shelved by hand."""
@@ -136,20 +135,20 @@ def _schedule(
     context: types.Context,
     instance: types.Instance,
     current: types.Instance,
-    mark: state.Mark,
-    spec: placing.RequestSpec,
+    mark: state.Offload,
+    spec: hint_rules.RequestSpec,
     nova_unshelve: abc.Callable[[], object],
 ) -> None:
     if current.vm_state == vm_states.SHELVED and not mark.committed:
         # Nova powers it on where it is, and so the offload is over.
-        records.write(context, instance, state.NO_KEYS)
+        state.write(context, instance, state.NO_KEYS)
         nova_unshelve()
         return
     by_start = mark.request == context.request_id
     mark = dataclasses.replace(mark, request=context.request_id)
     # Nova saves system_metadata whole. Without the snapshot's id, it would
     # boot the server from its first image.
-    records.write(context, instance, {
+    state.write(context, instance, {
         state.REQUEST: mark.request, state.DESTINATION: None,
         'shelved_image_id': mark.snapshot})
     if current.vm_state != vm_states.SHELVED_OFFLOADED:
@@ -157,10 +156,10 @@ def _schedule(
         return
 
     try:
-        placing.release(context, instance.uuid)
+        placement.release_all(context, instance.uuid)
         hint_rules.drop_void_hints(context, spec)
         # A plain unshelve chooses its own zone: the way out of a full one.
-        in_default_zone = by_start and mark.zone and placing.keep_in_zone(
+        in_default_zone = by_start and mark.zone and hint_rules.keep_in_zone(
             context, spec, mark.zone)
         _place_in_group(context, instance, spec)
         nova_unshelve()
@@ -195,54 +194,54 @@ def _excluding_others(context: types.Context, name: str) -> abc.Iterator[bool]:
 def _place_in_group(
     context: types.Context,
     instance: types.Instance,
-    spec: placing.RequestSpec,
+    spec: hint_rules.RequestSpec,
 ) -> None:
     """Tell the scheduler where the rest of the group is, or is going.
 
     It does not see a member until that has been spawned, and an unshelve has
     no late check.
     """
-    group = placing.strict_group(spec)
+    group = groups.strict_group(spec)
     if group is None:
         return
     hosts = list(filter(None, (
         _host_of(context, member, group)
-        for member in placing.other_members(context, instance, group))))
+        for member in groups.other_members(context, instance, group))))
     if group.policy == 'affinity':
-        placing.join_hosts(spec, hosts)
+        groups.join_hosts(spec, hosts)
     else:
-        placing.avoid_hosts(spec, rules.full_hosts(hosts, group.max_per_host))
+        groups.avoid_hosts(spec, rules.full_hosts(hosts, group.max_per_host))
 
 
 def _host_of(
-    context: types.Context, member: types.Instance, group: placing.Group,
+    context: types.Context, member: types.Instance, group: groups.Group,
 ) -> str | None:
     if member.vm_state == vm_states.SOFT_DELETED:
         # As in Nova, the trash holds its place but attracts nobody.
         return None if group.policy == 'affinity' else member.host
     if member.host and member.vm_state != vm_states.SHELVED_OFFLOADED:
         return member.host
-    return placing.claimed_host(context, member.uuid)
+    return placement.claimed_host(context, member.uuid)
 
 
 def _after_failure(
     context: types.Context,
     instance: types.Instance,
-    mark: state.Mark,
+    mark: state.Offload,
     reason: str,
 ) -> None:
-    now = records.reload(context, instance, mark)
+    now = state.reload(context, instance, mark)
     if now is None or now[0].task_state not in (None, task_states.UNSHELVING):
         return
     current = now[0]
     if current.vm_state == vm_states.ERROR and current.task_state:
         # Nova could not see the snapshot, which may be for now only.
-        records.write(context, current, vm_state=vm_states.SHELVED_OFFLOADED)
+        state.write(context, current, vm_state=vm_states.SHELVED_OFFLOADED)
     if current.task_state:
         undo(context, current, mark, reason)
         return
-    records.failed(context, current, mark, 'start', f'{NOT_STARTED} {reason}')
-    if placing.claimed_host(context, instance.uuid):
+    state.failed(context, current, mark, 'start', f'{NOT_STARTED} {reason}')
+    if placement.claimed_host(context, instance.uuid):
         with contextlib.suppress(exceptions.ServerChanged):
             _release(context, current)
 
@@ -250,16 +249,16 @@ def _after_failure(
 def undo(
     context: types.Context,
     instance: types.Instance,
-    mark: state.Mark,
+    mark: state.Offload,
     reason: str,
 ) -> None:
     """Give up a start of which no host has anything."""
     if instance.vm_state != vm_states.SHELVED_OFFLOADED:
-        records.failed(
+        state.failed(
             context, instance, mark, 'start', f'Not started. {reason}')
-        records.write(context, instance, task_state=None)
+        state.write(context, instance, task_state=None)
     else:
-        _release(context, instance, lambda: records.failed(
+        _release(context, instance, lambda: state.failed(
             context, instance, mark, 'start', f'{NOT_STARTED} {reason}'))
 
 
@@ -269,16 +268,16 @@ def _release(
     once_claimed: abc.Callable[[], object] = lambda: None,
 ) -> None:
     # This task state keeps a late cast and a new start out meanwhile.
-    records.write(
+    state.write(
         context, instance, {state.DESTINATION: None},
-        task_state=task_states.SHELVING_OFFLOADING, **shelve_on_host.NO_HOST)
+        task_state=task_states.SHELVING_OFFLOADING, **shelve.NO_HOST)
     once_claimed()
     try:
-        placing.release(context, instance.uuid)
+        placement.release_all(context, instance.uuid)
     except Exception:
         LOG.exception('Its next start or its deletion will free its claim',
                       instance=instance)
-    records.write(context, instance, task_state=None)
+    state.write(context, instance, task_state=None)
 
 
 def make_offloaded(context: types.Context, instance: types.Instance) -> None:

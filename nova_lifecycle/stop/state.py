@@ -10,12 +10,22 @@ from __future__ import annotations
 
 from collections import abc
 import dataclasses
+import datetime
 import typing as ty
 
-from nova_lifecycle import clock
+from nova.compute import task_states
+from oslo_log import log as logging
 
-if ty.TYPE_CHECKING:
-    from nova_lifecycle.adapters import types
+from nova_lifecycle.adapters.nova import actions as action_log
+from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import servers
+from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle import conf
+from nova_lifecycle import exceptions
+from nova_lifecycle.stop import notifications
+
+LOG = logging.getLogger(__name__)
 
 CAUSE = 'lifecycle_offload_cause'
 LAUNCHED_AT = 'lifecycle_offload_launched_at'
@@ -38,9 +48,11 @@ RETAIN = 'lifecycle_stop_retain'
 #: next start or delete may.
 LEFTOVER = 'lifecycle_offload_leftover'
 
+_ATTEMPTS = 3
+
 
 @dataclasses.dataclass(frozen=True)
-class Mark:
+class Offload:
     #: ``stop``, ``suspend`` or ``idle``.
     cause: str
     #: The vm_state in which the offload was asked for.
@@ -59,7 +71,7 @@ class Mark:
     destination: str | None = None
 
 
-def read(instance: types.Instance) -> Mark | None:
+def read(instance: types.Instance) -> Offload | None:
     stored = instance.system_metadata
     if CAUSE not in stored or (
             stored.get(LAUNCHED_AT) != clock.optional_text(
@@ -68,7 +80,7 @@ def read(instance: types.Instance) -> Mark | None:
     snapshot = stored.get(SNAPSHOT)
     if stored.get('shelved_image_id', snapshot) != snapshot:
         return None
-    return Mark(
+    return Offload(
         cause=stored[CAUSE],
         from_state=stored.get(FROM_STATE, ''),
         zone=stored.get(ZONE, ''),
@@ -80,7 +92,7 @@ def read(instance: types.Instance) -> Mark | None:
         destination=stored.get(DESTINATION))
 
 
-def keys(mark: Mark, instance: types.Instance) -> dict[str, str | None]:
+def keys(mark: Offload, instance: types.Instance) -> dict[str, str | None]:
     return {
         CAUSE: mark.cause,
         LAUNCHED_AT: clock.optional_text(instance.launched_at),
@@ -104,3 +116,76 @@ def stage(
             instance.system_metadata.pop(key, None)
         else:
             instance.system_metadata[key] = value
+
+
+def reload(
+    context: types.Context, instance: types.Instance, mark: Offload,
+) -> tuple[types.Instance, Offload] | None:
+    """Read a server again; None if this request no longer speaks for it."""
+    current = servers.load(context, instance.uuid)
+    current_mark = current and read(current)
+    if (current is None or not current_mark or
+            current_mark.request != mark.request or
+            current.task_state == task_states.DELETING):
+        return None
+    return current, current_mark
+
+
+def write(
+    context: types.Context,
+    instance: types.Instance,
+    keys: rows.Keys | None = None,
+    **values: ty.Any,
+) -> None:
+    """Do ``servers.swap``, but let a lock or an unlock come in between."""
+    def progress(server: types.Instance) -> tuple[str | None, ...]:
+        return (server.vm_state, server.task_state,
+                server.system_metadata.get(REQUEST))
+
+    for _attempt in range(_ATTEMPTS):
+        current = servers.load(context, instance.uuid, ['system_metadata'])
+        if current is None or progress(current) != progress(instance):
+            break
+        try:
+            servers.swap(context, current, keys, **values)
+        except exceptions.ServerChanged:
+            continue
+        servers.mirror(instance, values, keys)
+        return
+    raise exceptions.ServerChanged(instance.uuid)
+
+
+def succeeded(
+    context: types.Context,
+    instance: types.Instance,
+    mark: Offload,
+    event: str,
+) -> None:
+    notifications.send(context, event, instance, mark.cause)
+
+
+def failed(
+    context: types.Context,
+    instance: types.Instance,
+    mark: Offload,
+    action: str,
+    message: str,
+) -> None:
+    """Tell the owner and the operator why an ``offload`` or ``start`` failed.
+
+    Call it before the task state is cleared, since clients read it then.
+    """
+    LOG.warning('%s', message, instance=instance)
+    try:
+        action_log.record_failure(
+            context, instance.uuid, mark.request, f'lifecycle_{action}',
+            message, conf.CONF.host)
+    except Exception:
+        LOG.exception('Could not write the action log', instance=instance)
+    notifications.send(
+        context, f'{action}_failed', instance, mark.cause, message)
+
+
+def is_overdue(since: datetime.datetime) -> bool:
+    return clock.normalize(since) <= clock.after(
+        -conf.CONF.lifecycle.offload_cast_timeout)

@@ -11,15 +11,13 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters.nova import actions as action_log
-from nova_lifecycle.adapters.nova import delete as nova_delete
 from nova_lifecycle.adapters.nova import equipment
 from nova_lifecycle.adapters.nova import guests
+from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import shelve
-from nova_lifecycle.adapters.nova import shelve_on_host
+from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
-from nova_lifecycle.stop import records
-from nova_lifecycle.stop import recovery
 from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import start
 from nova_lifecycle.stop import state
@@ -31,7 +29,7 @@ _DELETE_TASKS = (
 
 
 def _is_overdue(instance: types.Instance) -> bool:
-    return recovery.is_overdue(instance.updated_at or instance.created_at)
+    return state.is_overdue(instance.updated_at or instance.created_at)
 
 
 def _is_stranded(instance: types.Instance) -> bool:
@@ -76,7 +74,7 @@ def before_unshelve(context: types.Context, instance: types.Instance) -> None:
         vm_states.SHELVED, task_states.SHELVING_OFFLOADING,
     ) and not state.read(instance) and _is_overdue(instance):
         # No worker ends Nova's own offload, and a reset is refused.
-        nova_delete.check_lock(context, instance)
+        locks.check_lock(context, instance)
         shelve.repeat_offload(context, instance)
         raise exceptions.Conflict(
             f'The offload of server {instance.uuid} had stalled, and its host '
@@ -96,17 +94,17 @@ def finish_offload(
     """
     if (instance.vm_state != vm_states.SHELVED or
             not (image_id := glance.snapshot_id(instance)) or
-            shelve_on_host.has_guest(manager, instance) or
-            guests.sees_disks(manager, instance)):
+            guests.has_guest(manager, instance) or
+            storage.sees_disks(manager, instance)):
         return False
-    shelve.check_snapshot(context, image_id)
-    records.write(
+    glance.check_snapshot(context, image_id)
+    state.write(
         context, instance, task_state=task_states.SHELVING_OFFLOADING)
     action_log.record_failure(
         context, instance.uuid, context.request_id, 'lifecycle_start',
         'Not started: an offload that failed had taken its disk off the host. '
         'Its snapshot is whole. Unshelve it again.', manager.host)
-    shelve_on_host.tear_down(manager, context, instance)
+    shelve.tear_down(manager, context, instance)
     return True
 
 
@@ -115,7 +113,7 @@ def _make_offloaded(context: types.Context, instance: types.Instance) -> bool:
     if not _is_stranded(instance):
         return False
     shelve.can(context, instance, 'unshelve', fatal=True)
-    nova_delete.check_lock(context, instance)
+    locks.check_lock(context, instance)
     # A reboot cannot have reached any host. Another task may have.
     if instance.task_state not in task_states.ALLOW_REBOOT and (
             not _is_overdue(instance)):

@@ -1,14 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
-"""``/os-lifecycle/trash`` and ``/os-lifecycle/trash-usage``."""
+"""The routes of the trash, its usage and its retention rules."""
 
+import dataclasses
 import datetime
 import functools
 
 from nova.api.openstack import common
+from nova.api.openstack import identity
 from nova.compute import task_states
 from oslo_utils import timeutils
 import webob
 
+from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters import types
 from nova_lifecycle.api import inputs
 from nova_lifecycle.api import paging
@@ -19,13 +22,23 @@ from nova_lifecycle.policies import trash as policies
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import listing
-from nova_lifecycle.trash import queries
+from nova_lifecycle.trash import retention
 from nova_lifecycle.trash import rules
+from nova_lifecycle.trash import store
 
 UPDATE_SCHEMA = inputs.envelope(
     'server',
     {'held': {'type': 'boolean'},
      'purge_at': {'type': 'string', 'maxLength': 64}},
+    minProperties=1)
+
+MAX_SERVERS = 1_000_000
+
+RETENTION_SCHEMA = inputs.envelope(
+    'retention',
+    {name: {'type': ['integer', 'null'], 'minimum': 0, 'maximum': maximum}
+     for name, maximum in (
+         ('seconds', entry.MAX_RETENTION), ('max_servers', MAX_SERVERS))},
     minProperties=1)
 
 
@@ -89,7 +102,7 @@ def index(req: webob.Request, context: types.Context) -> routing.Body:
     length = paging.limit(params)
     page = listing.page(
         context,
-        queries.Filters(
+        rows.Filters(
             project_id, params.get('host'), params.get('name')),
         length + 1, params.get('marker'))
     shows_host = functools.cache(functools.partial(_shows_host, context))
@@ -148,7 +161,7 @@ def usage(req: webob.Request, context: types.Context) -> routing.Body:
     context.can(policies.USAGE)
     params = inputs.query(req)
     usages, unavailable = listing.usage(
-        context, queries.Filters(**params))
+        context, rows.Filters(**params))
     return _with_unavailable({'usages': [
         {'project_id': each.project_id, 'host': each.host, **each.amounts}
         for each in usages]}, unavailable)
@@ -163,4 +176,66 @@ ROUTES = [
     routing.Route(
         'GET', '/trash-usage', usage,
         params=('project_id', 'host')),
+]
+
+
+def _retention_view(project_id: str, rule: store.Rule | None) -> routing.Body:
+    return dataclasses.asdict(retention.from_rule(project_id, rule))
+
+
+def _allow(context: types.Context, rule: str, project: str) -> None:
+    context.can(rule, {'project_id': project})
+    inputs.text('The project id', project)
+
+
+def list_retentions(req: webob.Request, context: types.Context) -> routing.Body:
+    context.can(policies.RETENTION_INDEX)
+    params = inputs.query(req)
+    length = paging.limit(params)
+    rules = store.page(context, length + 1, params.get('marker'))
+    return paging.page(
+        req, '/retentions', 'retentions',
+        [_retention_view(rule.project_id, rule) for rule in rules], length, 'project_id')
+
+
+def show_retention(
+    req: webob.Request, context: types.Context, project: str,
+) -> routing.Body:
+    _allow(context, policies.RETENTION_SHOW, project)
+    return {'retention': _retention_view(project, store.get(context, project))}
+
+
+def update_retention(
+    req: webob.Request,
+    context: types.Context,
+    project: str,
+    body: routing.Body,
+) -> routing.Body:
+    _allow(context, policies.RETENTION_UPDATE, project)
+    inputs.validate(body, RETENTION_SCHEMA)
+    if body['retention'].get('seconds') and not retention.trash_is_on():
+        raise exceptions.Conflict(
+            'The trash is off, so no retention would be kept. Set '
+            '[DEFAULT] reclaim_instance_interval above 0 first.')
+    # A rule under a project's name, or a mistyped id, would keep nothing.
+    identity.verify_project_id(context, project)
+    rule = store.update(context, project, {
+        name: None if value is None else int(value)
+        for name, value in body['retention'].items()})
+    return {'retention': _retention_view(project, rule)}
+
+
+def delete_retention(req: webob.Request, context: types.Context, project: str) -> None:
+    _allow(context, policies.RETENTION_DELETE, project)
+    if not store.delete(context, project):
+        raise exceptions.NotFound(
+            f"Project {project} has no retention rule; the cloud's default "
+            f'applies to it.')
+
+
+RETENTION_ROUTES = [
+    routing.Route('GET', '/retentions', list_retentions, params=paging.PARAMS),
+    routing.Route('GET', '/retentions/{project}', show_retention),
+    routing.Route('PUT', '/retentions/{project}', update_retention),
+    routing.Route('DELETE', '/retentions/{project}', delete_retention, status=204),
 ]

@@ -11,6 +11,7 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+from nova_lifecycle import states
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import notifications
 
@@ -61,7 +62,7 @@ def idle_entry(instance: types.Instance, outcome: str) -> entry.Entry:
     """Return the entry of a server that nothing is at work on, or refuse."""
     if instance.task_state == task_states.SOFT_DELETING:
         refuse_if_busy(instance, outcome)
-    if not entry.is_trashed(instance):
+    if not states.is_trashed(instance):
         raise exceptions.Conflict(
             f'Server {instance.uuid} cannot be {outcome}: it is not in the '
             f'trash, and its vm_state is {instance.vm_state}.')

@@ -7,15 +7,18 @@ import typing as ty
 from nova.compute import task_states
 from nova.compute import vm_states
 
+from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import delete as nova_delete
 from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import locks
+from nova_lifecycle.adapters.nova import resizes
 from nova_lifecycle.adapters.nova import servers
-from nova_lifecycle.adapters import resizes
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+from nova_lifecycle import states
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import queries
@@ -35,7 +38,7 @@ def delete(context: types.Context, instance: types.Instance) -> bool:
             instance.vm_state == vm_states.DELETED or
             instance.task_state == task_states.DELETING):
         return False
-    nova_delete.check_lock(context, instance)
+    locks.check_lock(context, instance)
     _check_cap(context, kept_for)
     move_to_trash(context, instance, kept_for.seconds)
     return True
@@ -46,7 +49,7 @@ def _refuse_if_trashed(instance: types.Instance) -> None:
         raise exceptions.Conflict(
             f'Server {instance.uuid} is being restored. Delete it once that '
             f'has finished.')
-    if entry.is_trashed_or_entering(instance):
+    if states.is_trashed_or_entering(instance):
         raise exceptions.NotFound(
             f'Server {instance.uuid} is already deleted. To purge it from the '
             f'trash now, use the forceDelete action.')
@@ -96,7 +99,7 @@ def _can_interrupt(
     changed_at = clock.normalize(instance.updated_at or instance.created_at)
     return instance.task_state != task_states.DELETING and rules.is_abandoned(
         clock.now() - changed_at,
-        nova_delete.task_was_begun(context, instance.uuid))
+        action_log.task_was_begun(context, instance.uuid))
 
 
 def move_to_trash(
@@ -147,3 +150,8 @@ def move_to_trash(
     control.announce(context, 'trashed', instance, record)
     if by_host:
         nova_delete.cast_soft_delete(context, instance)
+
+
+def finish_in_database(context: types.Context, instance: types.Instance) -> None:
+    servers.swap(
+        context, instance, vm_state=vm_states.SOFT_DELETED, task_state=None)

@@ -156,14 +156,3 @@ def _likely_state(instance: types.Instance) -> str:
     if 'shelved_image_id' in instance.system_metadata:
         return vm_states.SHELVED
     return vm_states.ACTIVE
-
-
-def is_trashed(instance: types.Instance) -> bool:
-    # A server in a cell that is down has no state at all.
-    return ('vm_state' in instance and
-            instance.vm_state == vm_states.SOFT_DELETED)
-
-
-def is_trashed_or_entering(instance: types.Instance) -> bool:
-    return (is_trashed(instance) or
-            instance.task_state == task_states.SOFT_DELETING)

@@ -5,10 +5,11 @@ import collections
 import dataclasses
 
 from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
-from nova_lifecycle.trash import entry
+from nova_lifecycle import states
 from nova_lifecycle.trash import queries
 
 
@@ -21,7 +22,7 @@ class Page:
 
 def page(
     context: types.Context,
-    filters: queries.Filters,
+    filters: rows.Filters,
     length: int,
     marker: str | None,
 ) -> Page:
@@ -66,14 +67,14 @@ def find(
     except exceptions.NotFound:
         pass
     else:
-        if entry.is_trashed(instance) and (
+        if states.is_trashed(instance) and (
                 project_id in (None, instance.project_id)):
             return cell, instance
     raise exceptions.NotFound(f'Server {server_id} is not in the trash.')
 
 
 def usage(
-    context: types.Context, filters: queries.Filters,
+    context: types.Context, filters: rows.Filters,
 ) -> tuple[list[queries.Usage], list[str]]:
     """Return what the trash holds by project and host, and the cells down."""
     found, unavailable = cells.gather(

@@ -18,13 +18,15 @@ from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import delete as nova_delete
 from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import servers
-from nova_lifecycle.adapters import teardown
+from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+from nova_lifecycle import states
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
 
@@ -49,28 +51,28 @@ def purge_due(
     """
     instances = [
         instance for instance in servers.load_many(
-            context, [seen.uuid for seen in due], teardown.SERVER_ATTRS)
+            context, [seen.uuid for seen in due], nova_delete.SERVER_ATTRS)
         if rows.Seen.of(instance) in due]
-    disks = teardown.block_devices(context, instances)
+    disks = storage.block_devices(context, instances)
     ready = [instance for instance in instances
              if _services_answer(context, instance, disks[instance.uuid])]
     claimed = _claim(context, ready)
-    if any(teardown.has_volumes(disks[each.uuid]) for each in claimed):
+    if any(storage.has_volumes(disks[each.uuid]) for each in claimed):
         # Until the claim, a volume could be detached in order to keep it.
-        disks = teardown.block_devices(context, claimed)
+        disks = storage.block_devices(context, claimed)
     for instance in claimed:
-        with servers.host_lock(instance.uuid):
+        with locks.host_lock(instance.uuid):
             _purge_claimed(context, instance, disks[instance.uuid], manager)
 
 
 def _services_answer(
     context: types.Context,
     instance: types.Instance,
-    disks: teardown.BlockDevices,
+    disks: storage.BlockDevices,
 ) -> bool:
     try:
-        teardown.check_services(context, instance, disks)
-    except teardown.Failed as error:
+        nova_delete.check_services(context, instance, disks)
+    except nova_delete.Failed as error:
         _record_failure(context, instance, error)
         return False
     return True
@@ -92,12 +94,12 @@ def _claim(
         return []
     return [
         instance for instance in servers.load_many(
-            context, [each.uuid for each in instances], teardown.SERVER_ATTRS)
+            context, [each.uuid for each in instances], nova_delete.SERVER_ATTRS)
         if _is_claimed(instance)]
 
 
 def _is_claimed(instance: types.Instance) -> bool:
-    return (entry.is_trashed(instance) and
+    return (states.is_trashed(instance) and
             instance.task_state == task_states.DELETING)
 
 
@@ -107,17 +109,17 @@ def finish(
     manager: types.ComputeManager | None = None,
 ) -> None:
     """Purge a server that is claimed already."""
-    with servers.host_lock(uuid):
-        instance = servers.load(context, uuid, teardown.SERVER_ATTRS)
+    with locks.host_lock(uuid):
+        instance = servers.load(context, uuid, nova_delete.SERVER_ATTRS)
         if instance is not None and _is_claimed(instance):
-            disks = teardown.block_devices(context, [instance])
+            disks = storage.block_devices(context, [instance])
             _purge_claimed(context, instance, disks[uuid], manager)
 
 
 def _purge_claimed(
     context: types.Context,
     instance: types.Instance,
-    disks: teardown.BlockDevices,
+    disks: storage.BlockDevices,
     manager: types.ComputeManager | None,
 ) -> None:
     LOG.info('Purging from the trash', instance=instance)
@@ -125,9 +127,9 @@ def _purge_claimed(
     try:
         if (record.previous_state in (vm_states.RESIZED, vm_states.ERROR) or
                 entry.INTERRUPTED in instance.system_metadata):
-            teardown.release_unfinished_moves(context, instance)
-        left = teardown.destroy(context, instance, disks, manager)
-    except teardown.Failed as error:
+            nova_delete.release_unfinished_moves(context, instance)
+        left = nova_delete.destroy(context, instance, disks, manager)
+    except nova_delete.Failed as error:
         current = servers.load(context, instance.uuid)
         if current is not None:
             # Nova may have left it in ERROR or DELETED, and nothing retries
@@ -165,7 +167,7 @@ def _record_end(
 def _record_failure(
     context: types.Context,
     instance: types.Instance,
-    error: teardown.Failed,
+    error: nova_delete.Failed,
     **values: object,
 ) -> None:
     LOG.warning('The purge has to wait. %s', error, instance=instance)
@@ -186,11 +188,11 @@ def force_delete(context: types.Context, instance: types.Instance) -> None:
     Nova would leave the latter in the task state ``deleting``, with no cast.
     """
     control.refuse_if_destroyed(instance)
-    if not entry.is_trashed_or_entering(instance):
+    if not states.is_trashed_or_entering(instance):
         raise exceptions.Conflict(
             f'Server {instance.uuid} is not in the trash, so it was not '
             f'purged. It may have just been restored.')
-    nova_delete.check_lock(context, instance)
+    locks.check_lock(context, instance)
     if control.read(instance).deadline.held:
         raise exceptions.Conflict(
             f'Server {instance.uuid} is held in the trash. An administrator '

@@ -3,7 +3,6 @@
 
 import dataclasses
 import datetime
-import typing as ty
 
 from nova.compute import power_state
 from nova.compute import task_states
@@ -15,8 +14,7 @@ import sqlalchemy as sa
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
-
-RUNNING_STATES = (power_state.RUNNING, power_state.PAUSED)
+from nova_lifecycle import states
 
 _SERVER = rows.INSTANCES.c
 _TRASHED = _SERVER.vm_state == vm_states.SOFT_DELETED
@@ -37,19 +35,6 @@ class Row:
     warned_of: datetime.datetime | None
     locked_by: str | None
     ignores_lock: bool
-
-
-@dataclasses.dataclass(frozen=True)
-class Filters:
-    project_id: str | None = None
-    host: str | None = None
-    name: str | None = None
-
-    def conditions(self) -> list[sa.ColumnElement[bool]]:
-        return [column == value for column, value in (
-            (_SERVER.project_id, self.project_id),
-            (_SERVER.host, self.host),
-            (_SERVER.display_name, self.name)) if value is not None]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,11 +61,11 @@ def needing_attention(
         rows.key_value(warned_of_key).label('warned_of'),
         rows.key_value(ignores_lock_key).label('ignores_lock'),
     ).where(
-        rows.EXISTS, _TRASHED_OR_ENTERING, *Filters(host=host).conditions(),
+        rows.EXISTS, _TRASHED_OR_ENTERING, *rows.Filters(host=host).conditions(),
         sa.or_(_SERVER.deleted_at <= horizon,
                _SERVER.task_state.is_not(None),
                _SERVER.terminated_at.is_not(None),
-               _SERVER.power_state.in_(RUNNING_STATES)),
+               _SERVER.power_state.in_(states.RUNNING_STATES)),
     ).order_by(_SERVER.deleted_at)
     return [
         Row(rows.Seen.of(row), row.power_state, row.updated_at, row.purge_at,
@@ -109,17 +94,6 @@ def idle_after(
 
 
 @db.pick_context_manager_reader
-def being_restored(
-    context: types.Context, project_id: str, tasks: list[str],
-) -> list[ty.Any]:
-    return list(context.session.execute(
-        sa.select(_SERVER.uuid, _SERVER.user_id, _SERVER.task_state,
-                  _SERVER.vcpus, _SERVER.memory_mb)
-        .where(rows.EXISTS, _TRASHED, _SERVER.project_id == project_id,
-               _SERVER.task_state.in_(tasks))))
-
-
-@db.pick_context_manager_reader
 def guests_on(
     context: types.Context, host: str, after_id: int, limit: int | None,
 ) -> list[tuple[int, str]]:
@@ -140,7 +114,7 @@ def count(context: types.Context, project_id: str) -> int:
 
 @db.pick_context_manager_reader
 def page(
-    context: types.Context, filters: Filters, length: int, marker: str | None,
+    context: types.Context, filters: rows.Filters, length: int, marker: str | None,
 ) -> list[str] | None:
     """Return a page of UUIDs; None if the marker is not a known server.
 
@@ -152,7 +126,7 @@ def page(
         exists, _TRASHED, *filters.conditions())
     if marker:
         marker_id = context.session.scalar(sa.select(_SERVER.id).where(
-            _SERVER.uuid == marker, *Filters(filters.project_id).conditions()))
+            _SERVER.uuid == marker, *rows.Filters(filters.project_id).conditions()))
         if marker_id is None:
             return None
         query = query.where(_SERVER.id < marker_id)
@@ -161,7 +135,7 @@ def page(
 
 
 @db.pick_context_manager_reader
-def usage(context: types.Context, filters: Filters) -> list[Usage]:
+def usage(context: types.Context, filters: rows.Filters) -> list[Usage]:
     """Sum what trashed servers hold on hosts: nothing, if they have none."""
     devices = models.BlockDeviceMapping.__table__.c
     on_volume = sa.exists().where(

@@ -4,12 +4,13 @@
 from nova.compute import vm_states
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import delete as nova_delete
-from nova_lifecycle.adapters.nova import restore as nova_restore
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
+from nova_lifecycle import states
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import queries
@@ -24,7 +25,7 @@ MAPPINGS_PER_PASS = 1000
 def belongs_to_trash(context: types.Context, uuid: str) -> bool:
     """Return whether a failing task must leave the server's state alone."""
     current = servers.load(context, uuid, ())
-    return (current is not None and entry.is_trashed_or_entering(current) and
+    return (current is not None and states.is_trashed_or_entering(current) and
             current.task_state in (None, *rules.OWN_TASKS))
 
 
@@ -36,7 +37,7 @@ def mend_row(context: types.Context, seen: rows.Seen) -> None:
     record = control.read(instance)
     if (record.deadline.ours and
             entry.INTERRUPTED in instance.system_metadata and
-            nova_delete.is_untouched_since_delete(context, instance.uuid)):
+            action_log.is_untouched_since_delete(context, instance.uuid)):
         _put_back(context, instance, record)
     else:
         _let_go(context, instance, record)
@@ -63,7 +64,7 @@ def _let_go(
     values = {}
     if record.hostname:
         try:
-            nova_restore.check_hostname(context, instance, record.hostname)
+            servers.check_hostname(context, instance, record.hostname)
             values['hostname'] = record.hostname
         except exceptions.Conflict:
             LOG.warning('Its hostname has been taken', instance=instance)
@@ -90,10 +91,10 @@ def mend_mappings(context: types.Context, after_id: int) -> int:
 def _write_mapping(
     context: types.Context, seen: rows.Seen, deleted: bool,
 ) -> None:
-    nova_delete.mark_mapping(context, seen.uuid, deleted)
+    nova_delete.write_mapping(context, seen.uuid, deleted)
     # No transaction spans both databases: give way to a delete or a restore.
     current = servers.load(context, seen.uuid, ())
     if current is None or rows.Seen.of(current) != seen:
-        nova_delete.mark_mapping(
+        nova_delete.write_mapping(
             context, seen.uuid, current is None or rules.counts_as_deleted(
                 current.vm_state, current.task_state))

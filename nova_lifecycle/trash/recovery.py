@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The periodic passes: a host's over its own trash, and a conductor's."""
+"""Find the next step for each trashed server, and take those no host will."""
 
 from collections import abc
 import contextlib
@@ -9,30 +9,29 @@ import functools
 import threading
 import typing as ty
 
+from nova.compute import task_states
+from nova.compute import vm_states
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters.nova import delete as nova_delete
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import rows
-from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+from nova_lifecycle import states
 from nova_lifecycle.trash import control
+from nova_lifecycle.trash import delete
 from nova_lifecycle.trash import entry
-from nova_lifecycle.trash import on_host
 from nova_lifecycle.trash import purge
 from nova_lifecycle.trash import queries
 from nova_lifecycle.trash import reconcile
+from nova_lifecycle.trash import restore
 from nova_lifecycle.trash import retention
 from nova_lifecycle.trash import rules
 
 LOG = logging.getLogger(__name__)
-
-#: Trashed guests that a pass looks at on the hypervisor, in turn.
-GUESTS_PER_PASS = 50
 
 _HOST_STEPS = (rules.Step.SETTLE, rules.Step.PURGE, rules.Step.FINISH_PURGE)
 
@@ -63,7 +62,7 @@ def survey_host(
     for row, step in _steps(context, now, reclaim_interval, 0, host):
         if step in _HOST_STEPS:
             survey['steps'][step.value].append(servers.seen_to_wire(row.seen))
-        if rules.may_be_running(row.power_state):
+        if states.may_be_running(row.power_state):
             survey['running'].append(row.seen.uuid)
     return survey
 
@@ -101,74 +100,6 @@ def _apart(*uuids: str) -> abc.Iterator[None]:
         LOG.exception('A trash step failed for %s', ', '.join(uuids))
 
 
-class HostPass:
-    """Keeps one host's trash: powers it off, and purges what is due."""
-
-    def __init__(
-        self, manager: types.ComputeManager, stopping: threading.Event,
-    ) -> None:
-        self._manager = manager
-        self._stopping = stopping
-        self._last_guest_id = 0
-
-    def after_restart(self, context: types.Context) -> None:
-        self._settle(context, self._survey(context, guests=None))
-        self._last_guest_id = 0
-
-    def run(self, context: types.Context) -> None:
-        survey = self._survey(context, GUESTS_PER_PASS)
-        self._settle(context, survey)
-        for seen in self._wanting(survey, rules.Step.FINISH_PURGE):
-            with _apart(seen.uuid):
-                purge.finish(context, seen.uuid, self._manager)
-        due = self._wanting(survey, rules.Step.PURGE)
-        for start in range(0, len(due), purge.BATCH_SIZE):
-            if not self._stopping.is_set():
-                self._purge(context, due[start:start + purge.BATCH_SIZE])
-
-    def _purge(self, context: types.Context, batch: list[rows.Seen]) -> None:
-        try:
-            purge.purge_due(context, batch, self._manager)
-        except Exception:
-            LOG.exception('A batch could not be purged; trying one by one')
-            for seen in batch:
-                with _apart(seen.uuid):
-                    purge.purge_due(context, [seen], self._manager)
-
-    def _survey(self, context: types.Context, guests: int | None) -> Survey:
-        ask: abc.Callable[..., Survey] = functools.partial(
-            survey_host, context)
-        if not rpc.has_database():
-            ask = functools.partial(
-                rpc.conductor().call, context, 'survey_trash')
-        survey = ask(
-            host=self._manager.host, after_id=self._last_guest_id,
-            reclaim_interval=conf.CONF.reclaim_instance_interval,
-            guests=guests)
-        turn = survey['guests']
-        self._last_guest_id = turn[-1][0] if len(turn) == guests else 0
-        return survey
-
-    @staticmethod
-    def _wanting(survey: Survey, step: rules.Step) -> list[rows.Seen]:
-        return list(map(servers.seen_from_wire, survey['steps'][step.value]))
-
-    def _settle(self, context: types.Context, survey: Survey) -> None:
-        for seen in self._wanting(survey, rules.Step.SETTLE):
-            with _apart(seen.uuid):
-                nova_delete.repeat_cast(self._manager, context, seen)
-        running = set(survey['running'])
-        for row_id, uuid in survey['guests']:
-            with _apart(uuid):
-                if rules.may_be_running(nova_delete.guest_power_state(
-                    self._manager, nova_delete.guest_handle(row_id, uuid),
-                )):
-                    running.add(uuid)
-        for uuid in sorted(running):
-            with _apart(uuid):
-                on_host.power_off_if_running(self._manager, context, uuid)
-
-
 def sweep_cell(context: types.Context, stopping: threading.Event) -> None:
     """Do what no host will: warn, and stand in for hosts that are gone."""
     for seen in queries.outside_with_deadline(context):
@@ -186,14 +117,14 @@ def sweep_cell(context: types.Context, stopping: threading.Event) -> None:
         with _apart(row.seen.uuid):
             host = row.seen.host
             _sweep(context, row, step,
-                   state_of(host) if host else hosts.HostState.FENCED)
+                   state_of(host) if host else states.HostState.FENCED)
 
 
 def _sweep(
     context: types.Context,
     row: queries.Row,
     step: rules.Step,
-    host_state: hosts.HostState,
+    host_state: states.HostState,
 ) -> None:
     seen = row.seen
     if step is rules.Step.WARN:
@@ -202,16 +133,16 @@ def _sweep(
         _renew(context, seen)
     elif step is rules.Step.UNRESERVE:
         servers.swap_many(context, [seen], {'task_state': None})
-    elif host_state is hosts.HostState.UP:
+    elif host_state is states.HostState.UP:
         return
     elif step is rules.Step.SETTLE:
         instance = servers.load(context, seen.uuid)
         if instance is not None and rows.Seen.of(instance) == seen:
-            on_host.settle_without_host(context, instance)
+            finish_without_host(context, instance)
     elif step is rules.Step.FINISH_PURGE:
         if rules.is_stale(row, clock.now()):
             purge.finish(context, seen.uuid)
-    elif host_state is hosts.HostState.FENCED or seen.terminated_at:
+    elif host_state is states.HostState.FENCED or seen.terminated_at:
         # A silent host may still be running the guest, on those addresses and
         # volumes. Only a purge that has begun goes on without it.
         purge.purge_due(context, [seen])
@@ -243,3 +174,13 @@ def _renew(context: types.Context, seen: rows.Seen) -> None:
     LOG.warning("Its owner's lock no longer keeps it in the trash: it will be "
                 "purged at %s", record.deadline.purge_at, instance=instance)
     control.announce(context, 'purge_pending', instance, record)
+
+
+def finish_without_host(
+    context: types.Context, instance: types.Instance,
+) -> None:
+    """Finish in the database what a host that is down was asked to do."""
+    if instance.task_state == task_states.SOFT_DELETING:
+        delete.finish_in_database(context, instance)
+    elif instance.task_state == task_states.RESTORING:
+        restore.restore_in_database(context, instance, vm_states.STOPPED)

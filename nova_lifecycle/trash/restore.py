@@ -8,10 +8,12 @@ from nova.compute import task_states
 from nova.compute import vm_states
 
 from nova_lifecycle.adapters.nova import delete as nova_delete
+from nova_lifecycle.adapters.nova import groups
 from nova_lifecycle.adapters.nova import hosts
-from nova_lifecycle.adapters.nova import restore as nova_restore
+from nova_lifecycle.adapters.nova import locks
+from nova_lifecycle.adapters.nova import quota
+from nova_lifecycle.adapters.nova import resizes
 from nova_lifecycle.adapters.nova import servers
-from nova_lifecycle.adapters import resizes
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
 from nova_lifecycle.trash import control
@@ -22,7 +24,7 @@ from nova_lifecycle.trash import rules
 def restore(context: types.Context, instance: types.Instance) -> None:
     """Answer a user's restore."""
     record = control.idle_entry(instance, 'restored')
-    nova_delete.check_lock(context, instance)
+    locks.check_lock(context, instance)
     # Reserve, then look: of two restores at once, one sees the other.
     servers.swap(context, instance, task_state=entry.RESERVED)
     try:
@@ -33,7 +35,7 @@ def restore(context: types.Context, instance: types.Instance) -> None:
                 context, instance):
             state = vm_states.STOPPED
         # First, so that quota never misses a server that is coming back.
-        nova_delete.mark_mapping(context, instance.uuid, deleted=False)
+        nova_delete.write_mapping(context, instance.uuid, deleted=False)
         if state == vm_states.ACTIVE:
             _begin(context, instance, record)
         else:
@@ -42,23 +44,23 @@ def restore(context: types.Context, instance: types.Instance) -> None:
         if instance.task_state == entry.RESERVED:
             with contextlib.suppress(exceptions.ServerChanged):
                 servers.swap(context, instance, task_state=None)
-                nova_restore.record_failed_restore(context, instance)
+                nova_delete.record_failed_restore(context, instance)
         raise
-    nova_restore.record_restore(context, instance)
+    nova_delete.record_restore(context, instance)
     if state == vm_states.ACTIVE:
-        nova_restore.cast_restore(context, instance)
+        nova_delete.cast_restore(context, instance)
 
 
 def _check(
     context: types.Context, instance: types.Instance, record: entry.Entry,
 ) -> None:
-    group = nova_restore.group_of(context, instance)
-    nova_restore.check_quota(context, instance, group, entry.RESERVED)
+    group = groups.group_of(context, instance)
+    quota.check_restore(context, instance, group, entry.RESERVED)
     if record.hostname:
-        nova_restore.check_hostname(context, instance, record.hostname)
+        servers.check_hostname(context, instance, record.hostname)
     if group and instance.host and not rules.keeps_group_policy(
         group.policy, group.max_per_host, instance.host,
-        nova_restore.hosts_of_other_members(context, instance, group),
+        groups.hosts_of_other_members(context, instance, group),
     ):
         raise exceptions.Conflict(
             f'Restoring server {instance.uuid} would break the '
@@ -110,4 +112,4 @@ def give_up(context: types.Context, instance: types.Instance) -> None:
     servers.swap(
         context, instance, record.keys, vm_state=vm_states.SOFT_DELETED,
         task_state=None, deleted_at=record.deleted_at_column)
-    nova_restore.record_failed_restore(context, instance)
+    nova_delete.record_failed_restore(context, instance)

@@ -9,6 +9,7 @@ from nova.compute import power_state
 from nova.compute import task_states
 from nova.compute import vm_states
 
+from nova_lifecycle import states
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import queries
 
@@ -82,17 +83,13 @@ def counts_as_deleted(vm_state: str, task_state: str | None) -> bool:
             task_state not in (task_states.RESTORING, entry.RESERVED))
 
 
-def may_be_running(state: int | None) -> bool:
-    return state in queries.RUNNING_STATES
-
-
 def needs_power_off(
     vm_state: str, task_state: str | None, power: int | None,
 ) -> bool:
     if task_state is not None:
         return True
     if vm_state == vm_states.ERROR:
-        return may_be_running(power)
+        return states.may_be_running(power)
     return vm_state not in _AT_REST
 
 
@@ -107,7 +104,7 @@ def state_after_restore(previous_state: str, host_up: bool) -> str:
 
 def power_after_restore(power: int | None) -> int | None:
     """Keep a returning host from resuming a guest that is to stay off."""
-    return power_state.SHUTDOWN if may_be_running(power) else power
+    return power_state.SHUTDOWN if states.may_be_running(power) else power
 
 
 def keeps_group_policy(

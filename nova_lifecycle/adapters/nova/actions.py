@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Tell a server's owner why an action failed.
+"""A server's action log.
 
 Nova gives members the word "Error": an event's details are for admins, and a
 fault shows only in the ERROR state. The action's message is open to them.
 """
 
+from nova.compute import instance_actions
 from nova.compute import utils as compute_utils
 from nova.db.main import api as db
 from nova import objects
@@ -14,6 +15,8 @@ from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import exceptions
+
+_MAX_ACTIONS = 100
 
 
 def describe(error: Exception) -> str:
@@ -65,3 +68,60 @@ def record_failure(
         'details': message, 'start_time': clock.now(),
         'finish_time': clock.now()})
     db.action_finish(context, {**action, 'message': message})
+
+
+def since_request(
+    context: types.Context, server_id: str,
+) -> tuple[str | None, frozenset[str]]:
+    """Return the name of the context's own action, and of all later ones."""
+    actions = objects.InstanceActionList.get_by_instance_uuid(
+        context, server_id, limit=_MAX_ACTIONS)
+    own = max(
+        (each for each in actions if each.request_id == context.request_id),
+        key=lambda each: each.id, default=None)
+    if own is None:
+        return None, frozenset()
+    return own.action, frozenset(
+        each.action for each in actions if each.id > own.id)
+
+
+def _actions(
+    context: types.Context, uuid: str,
+) -> list[objects.InstanceAction]:
+    """Return the latest entries of the action log, the newest first."""
+    return sorted(
+        objects.InstanceActionList.get_by_instance_uuid(
+            context, uuid, limit=100),
+        key=lambda action: -action.id)
+
+
+def is_untouched_since_delete(context: types.Context, uuid: str) -> bool:
+    return [each.action for each in _actions(context, uuid)[:1]] == [
+        instance_actions.DELETE]
+
+
+def task_was_begun(context: types.Context, uuid: str) -> bool:
+    """Return whether a service has taken up the server's latest task."""
+    return any(
+        objects.InstanceActionEventList.get_by_action(context, action.id)
+        for action in [
+            each for each in _actions(context, uuid) if each.action not in (
+                instance_actions.LOCK, instance_actions.UNLOCK)][:1])
+
+
+def is_running(context: types.Context, uuid: str, name: str) -> bool:
+    """Return whether the latest such action has a step that has not ended."""
+    return any(
+        event.finish_time is None
+        for action in [each for each in _actions(context, uuid)
+                       if each.action == name][:1]
+        for event in objects.InstanceActionEventList.get_by_action(
+            context, action.id))
+
+
+def start(
+    context: types.Context, instance: types.Instance, action: str,
+) -> None:
+    """Add an entry to the server's action log."""
+    objects.InstanceAction.action_start(
+        context, instance.uuid, action, want_result=False)

@@ -112,3 +112,8 @@ def find_server(
                 f'The cell that holds server {server_id} is not answering. '
                 f'Try again later.') from error
     raise exceptions.NotFound(f'Server {server_id} could not be found.')
+
+
+def all_cells(context: types.Context) -> list[types.Cell]:
+    """Include cell0, where servers that were never scheduled are kept."""
+    return list(objects.CellMappingList.get_all(context))

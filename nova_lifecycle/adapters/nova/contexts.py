@@ -52,3 +52,52 @@ def with_service_auth(context: types.Context) -> types.Context:
         context = copy.copy(context)
         context.user_auth_plugin = auth
     return context
+
+
+def with_service_token(
+    context: types.Context, user_id: str | None,
+) -> types.Context:
+    """Return a context for one move, with a token that crosses RPC.
+
+    The destination needs one to find Glance and to read an image from it.
+    """
+    context = renewed(context)
+    context.user_id = user_id
+    auth = auth_plugin()
+    if auth is not None:
+        access = auth.get_access(
+            service_auth.get_service_auth_session(AUTH_GROUP))
+        context.auth_token = access.auth_token
+        context.user_id = user_id or access.user_id
+        context.project_id = access.project_id
+        context.roles = access.role_names
+        context.service_catalog = nova_context.RequestContext(
+            is_admin=True, overwrite=False,
+            service_catalog=list(map(
+                _as_middleware_gives_it, access.service_catalog.catalog)),
+        ).service_catalog
+    return context
+
+
+def _as_middleware_gives_it(service: dict[str, ty.Any]) -> dict[str, ty.Any]:
+    """Put a catalog entry in the v2 form, the only one that Nova reads."""
+    regions: dict[str | None, dict[str, str | None]] = {}
+    for endpoint in service.get('endpoints', ()):
+        region = endpoint.get('region')
+        regions.setdefault(region, {'region': region})[
+            f'{endpoint["interface"]}URL'] = endpoint['url']
+    return {'type': service['type'], 'name': service.get('name'),
+            'endpoints': list(regions.values())}
+
+
+def with_credentials(context: types.Context) -> types.Context:
+    """Return a context that Glance accepts: the user's own, if any."""
+    return context if context.auth_token else (
+        with_service_auth(context))
+
+
+def acting_for(context: types.Context, user_id: str | None) -> types.Context:
+    """Copy a worker's context, so that records name who ordered the step."""
+    context = renewed(context)
+    context.user_id = user_id
+    return context

@@ -1,31 +1,53 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Nova's steps for deleting a server, taken one at a time."""
+"""Nova's steps for deleting and restoring a server, taken one at a time.
 
+Nova logs and ignores a volume, a port or a snapshot that it cannot release,
+and then deletes the row that knew of it. So those go first, strictly.
+"""
+
+from collections import abc
+import contextlib
+
+from nova.accelerator import cyborg
 from nova.compute import instance_actions
 from nova.compute import task_states
 from nova.compute import utils as compute_utils
 from nova import exception
+from nova.network import model as network_model
 from nova import objects
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters import cinder
 from nova_lifecycle.adapters import glance
+from nova_lifecycle.adapters import neutron as adapters_neutron
+from nova_lifecycle.adapters.nova import actions as action_log
+from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
+from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
 
 LOG = logging.getLogger(__name__)
 
+SERVER_ATTRS = [*objects.instance.INSTANCE_DEFAULT_FIELDS, 'flavor']
 
-def check_lock(context: types.Context, instance: types.Instance) -> None:
-    if instance.locked and not context.is_admin:
-        raise exception.InstanceIsLocked(instance_uuid=instance.uuid)
+_NEUTRON = 'the network service (Neutron) to release its ports'
+
+_CINDER = ('the volume service (Cinder) to release its volumes, which needs '
+           'credentials in [cinder]')
+_GLANCE = ('the image service (Glance) to delete its snapshot, which needs '
+           'credentials in [lifecycle_auth]')
+_CYBORG = ('the accelerator service (Cyborg) to release its devices, which '
+           'needs credentials in [lifecycle_auth]')
+_REST = 'its host, Neutron or Placement to release it'
 
 
 def delete_now(context: types.Context, instance: types.Instance) -> None:
     servers.compute_api().delete(context, instance)
 
 
-def mark_mapping(context: types.Context, uuid: str, deleted: bool) -> None:
+def write_mapping(context: types.Context, uuid: str, deleted: bool) -> None:
     """Tell the API database, which counts quota and stands in for a cell."""
     servers.compute_api()._update_queued_for_deletion(context, uuid, deleted)
 
@@ -40,45 +62,11 @@ def mappings_deleted(
         if 'queued_for_delete' in mapping}
 
 
-def _actions(
-    context: types.Context, uuid: str,
-) -> list[objects.InstanceAction]:
-    """Return the latest entries of the action log, the newest first."""
-    return sorted(
-        objects.InstanceActionList.get_by_instance_uuid(
-            context, uuid, limit=100),
-        key=lambda action: -action.id)
-
-
-def is_untouched_since_delete(context: types.Context, uuid: str) -> bool:
-    return [each.action for each in _actions(context, uuid)[:1]] == [
-        instance_actions.DELETE]
-
-
-def task_was_begun(context: types.Context, uuid: str) -> bool:
-    """Return whether a service has taken up the server's latest task."""
-    return any(
-        objects.InstanceActionEventList.get_by_action(context, action.id)
-        for action in [
-            each for each in _actions(context, uuid) if each.action not in (
-                instance_actions.LOCK, instance_actions.UNLOCK)][:1])
-
-
-def is_running(context: types.Context, uuid: str, name: str) -> bool:
-    """Return whether the latest such action has a step that has not ended."""
-    return any(
-        event.finish_time is None
-        for action in [each for each in _actions(context, uuid)
-                       if each.action == name][:1]
-        for event in objects.InstanceActionEventList.get_by_action(
-            context, action.id))
-
-
 def record_soft_delete(
     context: types.Context, instance: types.Instance, by_host: bool,
 ) -> None:
-    servers.start_action(context, instance, instance_actions.DELETE)
-    mark_mapping(context, instance.uuid, deleted=True)
+    action_log.start(context, instance, instance_actions.DELETE)
+    write_mapping(context, instance.uuid, deleted=True)
     if not by_host:
         # Nova's own notifications, which the host would have sent.
         with compute_utils.notify_about_instance_delete(
@@ -96,7 +84,7 @@ def cast_soft_delete(context: types.Context, instance: types.Instance) -> None:
 def record_force_delete(
     context: types.Context, instance: types.Instance,
 ) -> None:
-    servers.start_action(context, instance, instance_actions.DELETE)
+    action_log.start(context, instance, instance_actions.DELETE)
 
 
 def cast_terminate(context: types.Context, instance: types.Instance) -> None:
@@ -125,20 +113,133 @@ def repeat_cast(
         manager.restore_instance(context, instance)
 
 
-def guest_handle(row_id: int, uuid: str) -> types.Instance:
-    """Return as much of a server as a driver needs to find its guest."""
-    return objects.Instance(id=row_id, uuid=uuid)
+class Failed(Exception):
+    """A step failed. The message is ``<what it waits for>: <details>``."""
 
 
-def guest_power_state(
-    manager: types.ComputeManager, instance: types.Instance,
-) -> int:
-    return manager._get_power_state(instance)
+@contextlib.contextmanager
+def _waiting_for(what: str) -> abc.Iterator[None]:
+    try:
+        yield
+    except Failed:
+        raise
+    except Exception as error:
+        LOG.debug('A purge step failed', exc_info=True)
+        details = ascii(f'{type(error).__name__}: {error}')[1:-1]
+        raise Failed(f'Waiting for {what}: {details}') from error
 
 
-def power_off(
-    manager: types.ComputeManager,
+def check_services(
+    context: types.Context, instance: types.Instance, disks: storage.BlockDevices,
+) -> None:
+    """Raise if a service that the purge needs is away. Changes nothing."""
+    with _waiting_for(_NEUTRON):
+        adapters_neutron.ports(context, instance)
+    for volume in storage.volumes_of(disks):
+        with (_waiting_for(_CINDER),
+              contextlib.suppress(exception.VolumeNotFound)):
+            servers.compute_api().volume_api.get(context, volume.volume_id)
+    if image_id := glance.snapshot_id(instance):
+        with _waiting_for(_GLANCE):
+            glance.ensure_reachable(context, image_id)
+
+
+def release_unfinished_moves(
+    context: types.Context, instance: types.Instance,
+) -> None:
+    """Free the source host's space, which the move holds, not the server."""
+    with _waiting_for('Placement to free the host that it moved from'):
+        for migration in objects.MigrationList.get_by_filters(
+            context.elevated(), {'instance_uuid': instance.uuid},
+        ):
+            (servers.compute_api().placementclient
+             .delete_allocation_for_instance(
+                 context, migration.uuid, 'migration', force=True))
+
+
+def destroy(
     context: types.Context,
     instance: types.Instance,
+    disks: storage.BlockDevices,
+    manager: types.ComputeManager | None,
+) -> list[str]:
+    """Release everything and delete the row. Safe to repeat.
+
+    :param manager: the server's host; None to do without one.
+    :returns: the volumes that Cinder would not delete, each with its status.
+    """
+    api = servers.compute_api()
+    volumes = storage.volumes_of(disks)
+    keeps_ports = any(
+        vif['preserve_on_delete'] for vif in instance.get_network_info())
+    image_id = glance.snapshot_id(instance)
+    accelerated = _has_accelerators(instance)
+    if accelerated:
+        # Nova has no credentials of its own for Cyborg.
+        context = contexts.with_service_auth(context)
+    if manager is not None and (
+            volumes or keeps_ports or image_id or accelerated):
+        # The host must let go of a volume before Cinder does, or the device
+        # that it is left with may come to show another tenant's data. And
+        # Glance keeps a snapshot for as long as a disk is a clone of it.
+        with _waiting_for('its host to destroy the guest'):
+            manager.driver.destroy(
+                context, instance, instance.get_network_info(),
+                manager._get_instance_block_device_info(
+                    context, instance, bdms=disks))
+    if keeps_ports:
+        with _waiting_for(_NEUTRON):
+            adapters_neutron.unbind_kept_ports(context, instance)
+    if accelerated:
+        with _waiting_for(_CYBORG):
+            cyborg.get_client(context).delete_arqs_for_instance(instance.uuid)
+    cinder.mend_attachments(instance, volumes)
+    with _waiting_for(_CINDER):
+        left = [kept for volume in volumes
+                if (kept := cinder.release_volume(context, instance, volume))]
+    if image_id:
+        with _waiting_for(_GLANCE):
+            glance.delete(context, image_id)
+
+    rest = storage.BlockDevices(
+        context, objects=[disk for disk in disks if not disk.is_volume])
+    with _waiting_for(_REST):
+        if manager is not None:
+            manager._delete_instance(context, instance, rest)
+        else:
+            api._local_delete(
+                context, instance, rest, 'delete', api._do_delete)
+    return left
+
+
+def _has_accelerators(instance: types.Instance) -> bool:
+    return 'accel:device_profile' in instance.flavor.extra_specs or any(
+        vif['vnic_type'] in network_model.VNIC_TYPES_ACCELERATOR
+        for vif in instance.get_network_info())
+
+
+def record_restore(context: types.Context, instance: types.Instance) -> None:
+    action_log.start(context, instance, instance_actions.RESTORE)
+
+
+def cast_restore(context: types.Context, instance: types.Instance) -> None:
+    with servers.cast_may_be_lost(instance):
+        servers.compute_api().compute_rpcapi.restore_instance(
+            context, instance)
+
+
+def record_failed_restore(
+    context: types.Context, instance: types.Instance,
 ) -> None:
-    manager._power_off_instance(context, instance, clean_shutdown=False)
+    """Stop counting the server against quota, where the API database does."""
+    try:
+        if rpc.has_database():
+            write_mapping(context, instance.uuid, deleted=True)
+        else:
+            rpc.conductor().call(
+                context, 'mark_mapping_deleted', server_id=instance.uuid)
+    except Exception as error:
+        # A cell's conductor may have no way to the API database. The top
+        # conductor's sweep then mends the mapping.
+        LOG.warning('Could not mark the mapping as deleted: %s', error,
+                    instance=instance)

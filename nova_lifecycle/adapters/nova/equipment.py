@@ -8,16 +8,18 @@ import math
 import re
 
 from nova import block_device
+from nova.db.main import api as db
+from nova.db.main import models
 from nova.network import model as network_model
 from nova import objects
 from nova.objects import fields
 from nova.virt import hardware
+import sqlalchemy as sa
 
+from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters.nova import cells
-from nova_lifecycle.adapters import teardown
+from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
-from nova_lifecycle import conf
-from nova_lifecycle.stop import queries
 
 SERVER_ATTRS = (*cells.SERVER_ATTRS, 'pci_requests', 'trusted_certs')
 
@@ -50,8 +52,8 @@ def of_servers(
     """Describe servers of one cell, in two queries."""
     if not instances:
         return {}
-    disks = teardown.block_devices(context, instances)
-    shared = queries.with_shares(context, disks)
+    disks = storage.block_devices(context, instances)
+    shared = _with_shares(context, disks)
     return {
         instance.uuid: _equipment(
             instance, disks[instance.uuid], instance.uuid in shared)
@@ -59,7 +61,7 @@ def of_servers(
 
 
 def _equipment(
-    instance: types.Instance, disks: teardown.BlockDevices, shares: bool,
+    instance: types.Instance, disks: storage.BlockDevices, shares: bool,
 ) -> Equipment:
     flavor, image = instance.flavor, instance.image_meta
     root = disks.root_bdm()
@@ -76,19 +78,12 @@ def _equipment(
             vif['vnic_type'] in _ACCELERATOR_PORTS
             for vif in instance.get_network_info()),
         signed_image=not on_volume and bool(
-            images_must_be_signed() or instance.trusted_certs),
+            glance.images_must_be_signed() or instance.trusted_certs),
         root_on_volume=on_volume,
         disk_gb=(
             (0 if on_volume else flavor.root_gb) + flavor.ephemeral_gb +
             math.ceil((flavor.swap or 0) / 1024)),
         volume_ids=tuple(disk.volume_id for disk in disks if disk.volume_id))
-
-
-def images_must_be_signed() -> bool:
-    options = conf.CONF.glance
-    return bool(options.verify_glance_signatures or (
-        options.enable_certificate_validation and
-        options.default_trusted_certificate_ids))
 
 
 def _has_uefi_variables(image: objects.ImageMeta) -> bool:
@@ -119,3 +114,12 @@ def devices(instance: types.Instance) -> dict[str, int]:
     if profile := specs.get('accel:device_profile'):
         counts[f'accel:{profile}'] += 1
     return dict(+counts)
+
+
+@db.pick_context_manager_reader
+def _with_shares(
+    context: types.Context, uuids: abc.Collection[str],
+) -> set[str]:
+    column = models.ShareMapping.__table__.c.instance_uuid
+    return set(context.session.scalars(
+        sa.select(column).where(column.in_(list(uuids)))))

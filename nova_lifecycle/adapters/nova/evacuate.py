@@ -1,41 +1,30 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Start one evacuation with Nova's own code, and read how it went."""
+"""Evacuate one server with Nova's own code, through stand-ins."""
 
 from collections import abc
 import copy
 import dataclasses
+import functools
 import typing as ty
 
 from nova.compute import vm_states
 from nova.conductor.tasks import base as tasks
-from nova import context as nova_context
 from nova.db.main import api as db
 from nova.db.main import models
 from nova import exception
 from nova import objects
-from nova import service_auth
-from oslo_db import api as oslo_db_api
-import oslo_messaging as messaging
+from nova.virt import hardware
 import sqlalchemy as sa
 
-from nova_lifecycle.adapters import evacuation_hosts
-from nova_lifecycle.adapters.nova import contexts
-from nova_lifecycle.adapters.nova import rows
-from nova_lifecycle.adapters.nova import rpc
+from nova_lifecycle.adapters.nova import groups
+from nova_lifecycle.adapters.nova import migrations
 from nova_lifecycle.adapters.nova import scheduler
 from nova_lifecycle.adapters.nova import servers
+from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
-from nova_lifecycle import clock
+from nova_lifecycle import states
 
 TaskBase = tasks.TaskBase
-
-# The statuses of an evacuation's migration record.
-ACCEPTED = 'accepted'
-BEGUN = 'pre-migrating'
-DONE = 'done'
-COMPLETED = 'completed'
-FAILED = 'failed'
-REVOKED = 'error'
 
 #: Nova's ways to say that it will never evacuate this server.
 REFUSALS = (
@@ -46,55 +35,13 @@ REFUSALS = (
     exception.ExtendedResourceRequestOldCompute,
 )
 
-_MIGRATIONS = models.Migration.__table__
+PRIORITY = 'lifecycle:priority'
 
-
-@dataclasses.dataclass(frozen=True)
-class Progress:
-    """A server and one of its migration records, read in one statement."""
-
-    #: None if the server is deleted, or has no host.
-    host: str | None
-    task_state: str | None
-    #: None if there is no such record.
-    status: str | None
-    destination: str | None
-
-
-def acting_context(
-    context: types.Context, user_id: str | None,
-) -> types.Context:
-    """Return a context for one move, with a token that crosses RPC.
-
-    The destination needs one to find Glance and to read an image from it.
-    """
-    context = contexts.renewed(context)
-    context.user_id = user_id
-    auth = contexts.auth_plugin()
-    if auth is not None:
-        access = auth.get_access(
-            service_auth.get_service_auth_session(contexts.AUTH_GROUP))
-        context.auth_token = access.auth_token
-        context.user_id = user_id or access.user_id
-        context.project_id = access.project_id
-        context.roles = access.role_names
-        context.service_catalog = nova_context.RequestContext(
-            is_admin=True, overwrite=False,
-            service_catalog=list(map(
-                _as_middleware_gives_it, access.service_catalog.catalog)),
-        ).service_catalog
-    return context
-
-
-def _as_middleware_gives_it(service: dict[str, ty.Any]) -> dict[str, ty.Any]:
-    """Put a catalog entry in the v2 form, the only one that Nova reads."""
-    regions: dict[str | None, dict[str, str | None]] = {}
-    for endpoint in service.get('endpoints', ()):
-        region = endpoint.get('region')
-        regions.setdefault(region, {'region': region})[
-            f'{endpoint["interface"]}URL'] = endpoint['url']
-    return {'type': service['type'], 'name': service.get('name'),
-            'endpoints': list(regions.values())}
+#: All that a move reads, here or on the destination.
+ATTRS = (
+    'system_metadata', 'metadata', 'flavor', 'info_cache', 'security_groups',
+    'trusted_certs', 'numa_topology', 'pci_requests', 'pci_devices',
+    'resources', 'migration_context')
 
 
 class _Claimed:
@@ -137,7 +84,7 @@ class _InThisConductor:
 
     def rebuild_instance(self, context: types.Context, **args: ty.Any) -> None:
         self._last_check(objects.Migration.get_by_instance_and_status(
-            context, args['instance'].uuid, ACCEPTED).id)
+            context, args['instance'].uuid, states.ACCEPTED).id)
         self._manager.rebuild_instance(context, **args)
 
 
@@ -172,61 +119,6 @@ def launch(
 
 
 @db.pick_context_manager_reader
-def progress(
-    context: types.Context, migration_ids: abc.Mapping[str, int | None],
-) -> dict[str, Progress]:
-    """Read the migrations that are given, by their servers' ids."""
-    server, migration = rows.INSTANCES.c, _MIGRATIONS.c
-    found = {
-        uuid: Progress(*rest) for uuid, *rest in context.session.execute(
-            sa.select(server.uuid, server.host, server.task_state,
-                      migration.status, migration.dest_compute)
-            .outerjoin(_MIGRATIONS, sa.and_(
-                migration.instance_uuid == server.uuid,
-                migration.id.in_(
-                    [each for each in migration_ids.values() if each])))
-            .where(server.deleted == 0, server.uuid.in_(migration_ids)))}
-    gone = Progress(None, None, None, None)
-    return {uuid: found.get(uuid, gone) for uuid in migration_ids}
-
-
-def swap_status(
-    context: types.Context, migration_id: int, old: str, new: str,
-    **values: str,
-) -> bool:
-    """Change a migration's status if it is ``old``, from any service."""
-    if rpc.has_database():
-        return _swap_status(context, migration_id, old, new, values)
-    try:
-        return rpc.conductor().call(
-            context, 'swap_migration_status', migration_id=migration_id,
-            old=old, new=new, values=values)
-    except messaging.MessagingException as error:
-        if not evacuation_hosts.lacks_plugin(error):
-            raise
-    # Nova's own evacuate has to work while the conductors await the plugin.
-    migration = objects.Migration.get_by_id(context, migration_id)
-    if migration.status != old:
-        return False
-    for name, value in {'status': new, **values}.items():
-        setattr(migration, name, value)
-    migration.save()
-    return True
-
-
-@oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
-@db.pick_context_manager_writer
-def _swap_status(
-    context: types.Context, migration_id: int, old: str, new: str,
-    values: abc.Mapping[str, str],
-) -> bool:
-    return bool(context.session.execute(
-        sa.update(_MIGRATIONS)
-        .filter_by(id=migration_id, status=old, deleted=0)
-        .values(status=new, updated_at=clock.now(), **values)).rowcount)
-
-
-@db.pick_context_manager_reader
 def last_fault(
     context: types.Context, server_id: str, since: ty.Any,
 ) -> str | None:
@@ -236,3 +128,117 @@ def last_fault(
         sa.select(fault.message)
         .where(fault.instance_uuid == server_id, fault.created_at >= since)
         .order_by(fault.id.desc()).limit(1))
+
+
+@dataclasses.dataclass(frozen=True)
+class Listed:
+    """As much of a server as it takes to rank it."""
+
+    instance: types.Instance
+    flavor_priority: str | None
+    own_priority: str | None
+    affinity_group: str | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Server:
+    instance: types.Instance
+    #: Those of ``root`` and ``ephemeral`` that are not volumes.
+    own_disks: list[str]
+    #: What the server has that Nova cannot evacuate.
+    unsupported: str | None
+    migration: migrations.Unfinished | None
+    #: Whether it has a volume whose key a job cannot read.
+    encrypted: bool = False
+
+
+def list_on(context: types.Context, host: str) -> list[Listed]:
+    """List a host's servers, trashed ones too, oldest first."""
+    instances = sorted(
+        objects.InstanceList.get_by_host(
+            context, host, expected_attrs=['flavor', 'metadata']),
+        key=lambda instance: instance.id)
+    group_of = groups.affinity_groups(context, [each.uuid for each in instances])
+
+    @functools.cache
+    def current_priority(flavor_id: str) -> str | None:
+        # A server keeps a copy of its flavor as it was at creation.
+        try:
+            return objects.Flavor.get_by_flavor_id(
+                context, flavor_id).extra_specs.get(PRIORITY)
+        except exception.FlavorNotFound:
+            return None
+
+    return [
+        Listed(
+            each,
+            current_priority(each.flavor.flavorid) or
+            each.flavor.extra_specs.get(PRIORITY),
+            each.metadata.get(PRIORITY), group_of.get(each.uuid))
+        for each in instances]
+
+
+def inspect(context: types.Context, server_id: str) -> Server | None:
+    instance = servers.load(context, server_id, ATTRS)
+    if instance is None:
+        return None
+    found = migrations.unfinished(context, server_id)
+    mappings = instance.get_bdms()
+    return Server(
+        instance, storage.own_disks(instance, mappings),
+        _unsupported(context, instance),
+        found[0] if found else None,
+        storage.has_encrypted_volume(mappings))
+
+
+def _unsupported(
+    context: types.Context, instance: types.Instance,
+) -> str | None:
+    if hardware.get_vtpm_constraint(instance.flavor, instance.image_meta):
+        return 'a vTPM'
+    if objects.ShareMappingList.get_by_instance_uuid(context, instance.uuid):
+        return 'a share attached'
+    return None
+
+
+class _Keyless:
+    """Stands in for the driver, to define a stopped guest without its keys.
+
+    That definition never runs: a start makes the guest anew from the stored
+    connections, with the token of whoever starts it.
+    """
+
+    def __init__(self, driver: ty.Any) -> None:
+        self._driver = driver
+
+    def __getattr__(self, name: str) -> ty.Any:
+        return getattr(self._driver, name)
+
+    def spawn(self, *args: ty.Any, **kwargs: ty.Any) -> None:
+        if not kwargs.get('power_on', True):
+            info = kwargs['block_device_info']
+            kwargs['block_device_info'] = {
+                **info, 'block_device_mapping': list(
+                    map(self._locked, info['block_device_mapping']))}
+        self._driver.spawn(*args, **kwargs)
+
+    @staticmethod
+    def _locked(volume: ty.Any) -> ty.Any:
+        if not storage.is_encrypted(volume['connection_info']):
+            return volume
+        volume = copy.copy(volume)
+        volume['connection_info'] = copy.deepcopy(volume['connection_info'])
+        volume['connection_info']['data']['encrypted'] = False
+        # The stored connection has to go on saying that it is encrypted.
+        volume.save = lambda: None
+        return volume
+
+
+def without_keys(
+    manager: types.ComputeManager, mappings: storage.Mappings,
+) -> types.ComputeManager:
+    """Return a manager that needs no key to receive a server stopped."""
+    if storage.has_encrypted_volume(mappings):
+        manager = copy.copy(manager)
+        manager.driver = _Keyless(manager.driver)
+    return manager

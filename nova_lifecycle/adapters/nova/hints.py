@@ -14,6 +14,7 @@ from nova import objects
 from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
+from nova_lifecycle import conf
 
 RequestSpec: ty.TypeAlias = objects.request_spec.RequestSpec
 
@@ -135,3 +136,38 @@ def _may_have_hosts(context: types.Context, subnet: str) -> bool:
     return bool(silent) or any(
         not node.host_ip or ipaddress.ip_address(str(node.host_ip)) in network
         for nodes in found.values() for node in nodes)
+
+
+def keep_in_zone(context: types.Context, spec: RequestSpec, zone: str) -> bool:
+    """Schedule in the zone that the server left, unless it has its own.
+
+    A zone with no host left in the context's cell does not bind.
+
+    :returns: whether it is held to the default zone, which no spec can say.
+    """
+    default = conf.CONF.default_availability_zone
+    aggregates = objects.AggregateList.get_by_metadata_key(
+        context, 'availability_zone')
+    zone_of = {host: aggregate.availability_zone
+               for aggregate in aggregates for host in aggregate.hosts}
+    zones = {
+        zone_of.get(service.host, default)
+        for service in objects.ServiceList.get_by_binary(
+            context.elevated(), 'nova-compute', include_disabled=True)}
+    if not spec.availability_zone and zone not in zones:
+        return False
+    zone = spec.availability_zone or zone
+    if zones == {zone}:
+        return False
+    keep_unsaved(context, spec)
+    if zone != default:
+        spec.availability_zone = zone
+        return False
+    # The default zone has no aggregate to ask for: it is all that is left.
+    if 'requested_destination' not in spec or (
+            spec.requested_destination is None):
+        spec.requested_destination = objects.Destination()
+    spec.requested_destination.append_forbidden_aggregates({
+        aggregate.uuid for aggregate in aggregates
+        if aggregate.availability_zone != zone})
+    return True

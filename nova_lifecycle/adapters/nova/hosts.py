@@ -1,37 +1,140 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Whether compute hosts are alive."""
+"""Compute hosts, and whether they are alive."""
 
-import enum
+from collections import abc
+import dataclasses
+import datetime
 
+from nova.db.main import api as db
+from nova.db.main import models
 from nova import exception
 from nova import objects
+from nova.objects import service as service_objects
 from nova import servicegroup
+from oslo_db import api as oslo_db_api
+from oslo_db import exception as db_exception
+from oslo_log import log as logging
+import oslo_messaging as messaging
+from oslo_utils import uuidutils
+import sqlalchemy as sa
 
+from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
+from nova_lifecycle import exceptions
+from nova_lifecycle import states
+
+LOG = logging.getLogger(__name__)
+
+# A host reaches only its cell's database, so its mark goes in Nova's log of
+# background tasks: one row a host, under a name of ours.
+_TASK_LOG = models.TaskLog.__table__
+_LAST_START = {
+    'task_name': 'lifecycle_started_while_forced_down',
+    'period_beginning': datetime.datetime(1970, 1, 1),
+    'period_ending': datetime.datetime(1970, 1, 1),
+}
 
 
-class HostState(enum.Enum):
-    UP = 'up'
-    #: Not heard from. It may only be cut off, with its guests still running.
-    SILENT = 'silent'
-    #: Forced down, or removed: someone vouches that it runs nothing.
-    FENCED = 'fenced'
-
-
-def state_of(context: types.Context, host: str) -> HostState:
+def state_of(context: types.Context, host: str) -> states.HostState:
     """Return the state of a host in the context's cell."""
     try:
         service = objects.Service.get_by_compute_host(context.elevated(), host)
     except exception.ComputeHostNotFound:
-        return HostState.FENCED
+        return states.HostState.FENCED
     if service.forced_down:
-        return HostState.FENCED
+        return states.HostState.FENCED
     if servicegroup.API().service_is_up(service):
-        return HostState.UP
-    return HostState.SILENT
+        return states.HostState.UP
+    return states.HostState.SILENT
 
 
 def can_reach(context: types.Context, instance: types.Instance) -> bool:
     """Return whether the server has a host that would act on a cast."""
     return bool(instance.host) and (
-        state_of(context, instance.host) is HostState.UP)
+        state_of(context, instance.host) is states.HostState.UP)
+
+
+@dataclasses.dataclass(frozen=True)
+class Host:
+    name: str
+    up: bool
+    forced_down: bool
+    disabled: bool
+
+
+def _host(service: service_objects.Service) -> Host:
+    return Host(
+        service.host, servicegroup.API().service_is_up(service),
+        service.forced_down, service.disabled)
+
+
+def find(context: types.Context, name: str) -> tuple[types.Context, Host]:
+    """Return a host, with a context that reaches its cell."""
+    try:
+        cell = cells.target(
+            context.elevated(),
+            objects.HostMapping.get_by_host(context, name).cell_mapping)
+        return cell, _host(objects.Service.get_by_compute_host(cell, name))
+    except (exception.HostMappingNotFound,
+            exception.ComputeHostNotFound) as error:
+        raise exceptions.NotFound(
+            f'Compute host {name} could not be found. "openstack compute '
+            f'service list" shows the names.') from error
+    except db_exception.DBError as error:
+        LOG.warning('The cell of host %s did not answer: %s', name, error)
+        raise exceptions.Unavailable(
+            f'The cell that holds host {name} is not answering. Try again '
+            f'later.') from error
+
+
+def in_cell(context: types.Context) -> list[Host]:
+    return list(map(_host, objects.ServiceList.get_by_binary(
+        context, 'nova-compute', include_disabled=True)))
+
+
+@db.pick_context_manager_reader
+def having_servers(
+    context: types.Context, names: abc.Collection[str],
+) -> set[str]:
+    server = rows.INSTANCES.c
+    return set(context.session.scalars(
+        sa.select(server.host).distinct()
+        .where(server.deleted == 0, server.host.in_(names))))
+
+
+@db.pick_context_manager_reader
+def last_start(context: types.Context, host: str) -> str | None:
+    return context.session.scalar(
+        sa.select(_TASK_LOG.c.message).filter_by(host=host, **_LAST_START))
+
+
+def record_start(context: types.Context, host: str) -> None:
+    if rpc.has_database():
+        _record_start(context, host)
+        return
+    try:
+        rpc.conductor().call(context, 'mark_host_start', host=host)
+    except messaging.MessagingException as error:
+        # Without the plugin there, there is no job to stop.
+        if not rpc.lacks_plugin(error):
+            raise
+
+
+@oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
+@db.pick_context_manager_writer
+def _record_start(context: types.Context, host: str) -> None:
+    context.session.execute(
+        sa.delete(_TASK_LOG).filter_by(host=host, **_LAST_START))
+    context.session.execute(sa.insert(_TASK_LOG).values(
+        host=host, state='DONE', message=uuidutils.generate_uuid(),
+        **_LAST_START))
+
+
+def is_working_on(
+    context: types.Context, host: str, migration_id: int,
+) -> bool | None:
+    """Ask whether a destination may yet write to a server; None if unknown."""
+    answer = rpc.ask_host(context, host, 'is_receiving', migration_id=migration_id)
+    return answer if isinstance(answer, bool) else None

@@ -1,60 +1,155 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Close the resizes and cold migrations that nobody will end."""
+"""Read and change migration records."""
 
-import datetime
+from collections import abc
+import dataclasses
+import typing as ty
 
-from nova.compute import vm_states
 from nova.db.main import api as db
 from nova.db.main import models
+from nova import exception
 from nova import objects
-from nova.scheduler.client import report
+from oslo_db import api as oslo_db_api
+import oslo_messaging as messaging
 import sqlalchemy as sa
 
 from nova_lifecycle.adapters.nova import rows
-from nova_lifecycle.adapters.nova import scheduler
-from nova_lifecycle.adapters.nova import servers
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
 
-_MIGRATION = models.Migration.__table__.c
-_BEFORE_FINISH = ('pre-migrating', 'migrating', 'post-migrating')
+_MIGRATIONS = models.Migration.__table__
+
+Migration: ty.TypeAlias = ty.Any
+
+_ENDED = (
+    'confirmed', 'reverted', 'error', 'failed', 'completed', 'cancelled',
+    'done')
+
+
+@dataclasses.dataclass(frozen=True)
+class Progress:
+    """A server and one of its migration records, read in one statement."""
+
+    #: None if the server is deleted, or has no host.
+    host: str | None
+    task_state: str | None
+    #: None if there is no such record.
+    status: str | None
+    destination: str | None
 
 
 @db.pick_context_manager_reader
-def abandoned(context: types.Context, since: datetime.datetime) -> list[int]:
-    """Find open resizes whose servers have been reset, and gone on."""
-    server = rows.INSTANCES.c
-    return list(context.session.scalars(
-        sa.select(_MIGRATION.id)
-        .join(rows.INSTANCES, server.uuid == _MIGRATION.instance_uuid)
-        .where(_MIGRATION.deleted == 0, rows.EXISTS_UNINDEXED,
-               _MIGRATION.migration_type.in_(['resize', 'migration']),
-               _MIGRATION.status.in_(
-                   [*_BEFORE_FINISH, 'finished', 'confirming', 'reverting']),
-               sa.not_(sa.func.coalesce(_MIGRATION.cross_cell_move, False)),
-               sa.func.coalesce(
-                   _MIGRATION.updated_at, _MIGRATION.created_at) <= since,
-               server.task_state.is_(None),
-               server.vm_state.not_in(
-                   [vm_states.RESIZED, vm_states.SOFT_DELETED]))))
+def progress(
+    context: types.Context, migration_ids: abc.Mapping[str, int | None],
+) -> dict[str, Progress]:
+    """Read the migrations that are given, by their servers' ids."""
+    server, migration = rows.INSTANCES.c, _MIGRATIONS.c
+    found = {
+        uuid: Progress(*rest) for uuid, *rest in context.session.execute(
+            sa.select(server.uuid, server.host, server.task_state,
+                      migration.status, migration.dest_compute)
+            .outerjoin(_MIGRATIONS, sa.and_(
+                migration.instance_uuid == server.uuid,
+                migration.id.in_(
+                    [each for each in migration_ids.values() if each])))
+            .where(server.deleted == 0, server.uuid.in_(migration_ids)))}
+    gone = Progress(None, None, None, None)
+    return {uuid: found.get(uuid, gone) for uuid in migration_ids}
 
 
-def close(context: types.Context, migration_id: int) -> None:
-    """Leave the server with room on its own host alone. No disk is touched."""
+def swap_status(
+    context: types.Context, migration_id: int, old: str, new: str,
+    **values: str,
+) -> bool:
+    """Change a migration's status if it is ``old``, from any service."""
+    if rpc.has_database():
+        return _swap_status(context, migration_id, old, new, values)
+    try:
+        return rpc.conductor().call(
+            context, 'swap_migration_status', migration_id=migration_id,
+            old=old, new=new, values=values)
+    except messaging.MessagingException as error:
+        if not rpc.lacks_plugin(error):
+            raise
+    # Nova's own evacuate has to work while the conductors await the plugin.
     migration = objects.Migration.get_by_id(context, migration_id)
-    instance = servers.load(context, migration.instance_uuid)
-    if instance is None or instance.task_state:
-        return
-    placement = report.report_client_singleton()
-    # The migration holds the room on the source.
-    if instance.host == migration.source_compute and (
-            instance.host != migration.dest_compute or
-            migration.status in _BEFORE_FINISH):
-        placement.move_allocations(context, migration.uuid, instance.uuid)
-    placement.delete_allocation_for_instance(
-        context, migration.uuid, 'migration', force=True)
-    scheduler.release_all_but(context, instance.uuid, instance.host)
-    spec = objects.RequestSpec.get_by_instance_uuid(context, instance.uuid)
-    spec.flavor = instance.flavor
-    spec.save()
-    migration.status = 'error'
+    if migration.status != old:
+        return False
+    for name, value in {'status': new, **values}.items():
+        setattr(migration, name, value)
     migration.save()
+    return True
+
+
+@oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
+@db.pick_context_manager_writer
+def _swap_status(
+    context: types.Context, migration_id: int, old: str, new: str,
+    values: abc.Mapping[str, str],
+) -> bool:
+    return bool(context.session.execute(
+        sa.update(_MIGRATIONS)
+        .filter_by(id=migration_id, status=old, deleted=0)
+        .values(status=new, updated_at=clock.now(), **values)).rowcount)
+
+
+def evacuations(
+    context: types.Context, host: str, statuses: abc.Sequence[str],
+) -> list[Migration]:
+    """List the evacuations from a host and to it."""
+    return list(objects.MigrationList.get_by_filters(context, {
+        'host': host, 'migration_type': 'evacuation', 'status': statuses}))
+
+
+def is_latest_here(
+    context: types.Context, host: str, migration: Migration,
+) -> bool:
+    """Whether no later move of any kind has involved this host."""
+    return migration.id == max(
+        each.id for each in objects.MigrationList.get_by_filters(
+            context, {'host': host, 'instance_uuid': migration.instance_uuid}))
+
+
+def status_of(context: types.Context, migration_id: int) -> str | None:
+    """Return None for the record of a deleted server."""
+    try:
+        migration = objects.Migration.get_by_id(context, migration_id)
+    except exception.MigrationNotFound:
+        return None
+    return None if migration.deleted else migration.status
+
+
+def is_being_evacuated(
+    context: types.Context, server_id: str, host: str,
+) -> bool:
+    return bool(objects.MigrationList.get_by_filters(context, {
+        'instance_uuid': server_id, 'source_compute': host,
+        'migration_type': 'evacuation',
+        'status': ['accepted', 'pre-migrating']}))
+
+
+@dataclasses.dataclass(frozen=True)
+class Unfinished:
+    """A migration that has not ended."""
+
+    id: int
+    kind: str
+    status: str
+    source: str | None
+    destination: str | None
+
+    @property
+    def awaits_confirmation(self) -> bool:
+        return self.status in ('finished', 'confirming')
+
+
+@db.pick_context_manager_reader
+def unfinished(context: types.Context, server_id: str) -> list[Unfinished]:
+    column = models.Migration.__table__.c
+    return [Unfinished(*row) for row in context.session.execute(
+        sa.select(column.id, column.migration_type, column.status,
+                  column.source_compute, column.dest_compute)
+        .where(column.deleted == 0, column.instance_uuid == server_id,
+               column.status.not_in(_ENDED))
+        .order_by(column.id.desc()))]

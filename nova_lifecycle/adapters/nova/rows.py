@@ -17,6 +17,7 @@ import sqlalchemy as sa
 
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
+from nova_lifecycle.trash import queries
 
 INSTANCES = models.Instance.__table__
 KEYS = models.InstanceSystemMetadata.__table__
@@ -129,3 +130,16 @@ def _write_keys(context: types.Context, uuid: str, keys: Keys) -> None:
         for key, value in keys.items() if value is not None]
     if new_rows:
         context.session.execute(sa.insert(KEYS), new_rows)
+
+
+@dataclasses.dataclass(frozen=True)
+class Filters:
+    project_id: str | None = None
+    host: str | None = None
+    name: str | None = None
+
+    def conditions(self) -> list[sa.ColumnElement[bool]]:
+        return [column == value for column, value in (
+            (queries._SERVER.project_id, self.project_id),
+            (queries._SERVER.host, self.host),
+            (queries._SERVER.display_name, self.name)) if value is not None]

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Ask Nova's scheduler for a destination, with or without a claim."""
 
-import collections
 from collections import abc
 import copy
 import typing as ty
@@ -11,7 +10,6 @@ from nova import exception
 from nova import objects
 from nova.objects import request_spec
 from nova.scheduler.client import query
-from nova.scheduler.client import report
 from nova.scheduler import utils as scheduler_utils
 from oslo_serialization import jsonutils
 
@@ -141,57 +139,3 @@ class Request:
 def _routes_by_port() -> bool:
     return bool(scheduler_utils.CONF.scheduler
                 .query_placement_for_routed_network_aggregates)
-
-
-def release(context: types.Context, server_id: str, node_id: str) -> None:
-    """Give back what a server holds on one compute node."""
-    if not (report.report_client_singleton()
-            .remove_provider_tree_from_instance_allocation(
-                context, server_id, node_id)
-            ) and _providers(context, server_id):
-        raise exception.AllocationUpdateFailed(
-            consumer_uuid=server_id, error=f'It still holds node {node_id}.')
-
-
-def _providers(context: types.Context, server_id: str) -> list[str]:
-    return list(report.report_client_singleton().get_allocs_for_consumer(
-        context, server_id)['allocations'])
-
-
-def release_all_but(
-    context: types.Context, server_id: str, host: str | None,
-) -> None:
-    """Give back what a server holds on any other host."""
-    for node in objects.ComputeNodeList.get_all_by_uuids(
-        context, _providers(context, server_id),
-    ):
-        if node.host != host:
-            release(context, server_id, node.uuid)
-
-
-def nodes_of(context: types.Context, host: str) -> list[str]:
-    try:
-        return [node.uuid for node in
-                objects.ComputeNodeList.get_all_by_host(context, host)]
-    except exception.ComputeHostNotFound:
-        return []
-
-
-def free_on(context: types.Context, node_id: str) -> dict[str, int]:
-    """Return the room on a node, by class. Shared providers are left out."""
-    client = report.report_client_singleton()
-
-    def read(provider: str, what: str) -> dict[str, ty.Any]:
-        response = client.get(f'/resource_providers/{provider}/{what}')
-        if not response:
-            raise exception.ResourceProviderRetrievalFailed(uuid=provider)
-        return response.json()[what]
-
-    free: collections.Counter[str] = collections.Counter()
-    for provider in client.get_providers_in_tree(context, node_id):
-        used = read(provider['uuid'], 'usages')
-        for name, stock in read(provider['uuid'], 'inventories').items():
-            free[name] += int(
-                (stock['total'] - stock['reserved']) *
-                stock['allocation_ratio']) - used.get(name, 0)
-    return dict(free)

@@ -9,18 +9,21 @@ import functools
 import typing as ty
 
 from nova.compute import api as nova_compute_api
+from nova.compute import vm_states
+from nova.db.main import api as db
 from nova import exception
 from nova import notifications
 from nova import objects
-from oslo_concurrency import lockutils
 from oslo_log import log as logging
 import oslo_messaging as messaging
+import sqlalchemy as sa
 
 from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
+from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 
 LOG = logging.getLogger(__name__)
@@ -72,13 +75,6 @@ def with_task(
             context,
             {'host': host, 'task_state': list(tasks), 'deleted': False},
             expected_attrs=[])]
-
-
-def host_lock(
-    uuid: str, blocking: bool = True,
-) -> contextlib.AbstractContextManager[ty.Any]:
-    """Take the lock that nova-compute holds while it works on a server."""
-    return lockutils.lock(uuid, blocking=blocking)
 
 
 def swap(
@@ -166,9 +162,38 @@ def cast_may_be_lost(instance: types.Instance) -> abc.Iterator[None]:
                     instance=instance)
 
 
-def start_action(
-    context: types.Context, instance: types.Instance, action: str,
+def ids_on(context: types.Context, host: str) -> list[str]:
+    return objects.InstanceList.get_uuids_by_host(context, host)
+
+
+@db.pick_context_manager_reader
+def whereabouts(
+    context: types.Context, server_ids: abc.Collection[str],
+) -> dict[str, tuple[str, bool]]:
+    """Return the host of each server, and whether it is in the trash."""
+    server = rows.INSTANCES.c
+    return {
+        row.uuid: (row.host, row.vm_state == vm_states.SOFT_DELETED)
+        for row in context.session.execute(
+            sa.select(server.uuid, server.host, server.vm_state)
+            .where(server.deleted == 0, server.host.is_not(None),
+                   server.uuid.in_(server_ids)))}
+
+
+@db.pick_context_manager_reader
+def check_hostname(
+    context: types.Context, instance: types.Instance, hostname: str,
 ) -> None:
-    """Add an entry to the server's action log."""
-    objects.InstanceAction.action_start(
-        context, instance.uuid, action, want_result=False)
+    """Honour ``osapi_compute_unique_server_name_scope``."""
+    scope = conf.CONF.osapi_compute_unique_server_name_scope
+    server = rows.INSTANCES.c
+    query = sa.select(server.uuid).where(
+        server.deleted == 0,
+        sa.func.lower(server.hostname) == hostname.lower())
+    if scope == 'project':
+        query = query.where(server.project_id == instance.project_id)
+    if scope and context.session.scalar(query.limit(1)):
+        raise exceptions.Conflict(
+            f'Another server now has the hostname {hostname}, and hostnames '
+            f'must be unique in this cloud. Delete that server or change its '
+            f'hostname, then restore this one.')

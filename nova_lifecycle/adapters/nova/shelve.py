@@ -1,22 +1,24 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Ask Nova to shelve and unshelve, and look after the snapshot."""
+"""Nova's steps of a shelve and an unshelve, taken one at a time."""
 
 from collections import abc
 import copy
-import time
 import typing as ty
 
+from nova.accelerator import cyborg
 from nova import availability_zones
 from nova.compute import instance_actions
 from nova import exception
 from nova.image import glance
 from nova.policies import shelve as shelve_policies
+from nova.virt import configdrive
 
+from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import contexts
-from nova_lifecycle.adapters.nova import equipment
+from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
-from nova_lifecycle import conf
+from nova_lifecycle import clock
 from nova_lifecycle import exceptions
 
 #: What Nova keeps in the system_metadata of a shelved server.
@@ -24,10 +26,9 @@ NOVA_KEYS = ('shelved_at', 'shelved_image_id', 'shelved_host')
 
 _MAX_NAME_LENGTH = 255
 
-# Glance answers a request to add an RBD snapshot's location at once, and
-# leaves the image queued until a task has run. That may wait behind others
-# that each hash a whole disk. One that fails leaves it queued for good.
-_NOT_YET_ACTIVE = ('queued', 'saving', 'uploading', 'importing')
+#: The columns of a server that is on no host.
+NO_HOST: abc.Mapping[str, None] = dict.fromkeys(
+    ('host', 'node', 'compute_id', 'launched_on', 'availability_zone'))
 
 
 class _SafeImages(glance.API):
@@ -59,13 +60,7 @@ class _SafeImages(glance.API):
             image_info.update(owner=self._project_id, visibility='private')
             image_info['properties'].pop('instance_owner', None)
         self._before_create()
-        return super().create(with_credentials(context), image_info, data)
-
-
-def with_credentials(context: types.Context) -> types.Context:
-    """Return a context that Glance accepts: the user's own, if any."""
-    return context if context.auth_token else (
-        contexts.with_service_auth(context))
+        return super().create(contexts.with_credentials(context), image_info, data)
 
 
 def can(
@@ -113,31 +108,55 @@ def stop(context: types.Context, instance: types.Instance) -> None:
 
 def repeat_offload(context: types.Context, instance: types.Instance) -> None:
     """Have the host try a stalled offload again, with this user's token."""
-    servers.start_action(context, instance, instance_actions.SHELVE_OFFLOAD)
+    action_log.start(context, instance, instance_actions.SHELVE_OFFLOAD)
     with servers.cast_may_be_lost(instance):
         servers.compute_api().compute_rpcapi.shelve_offload_instance(
             context, instance=instance, clean_shutdown=False, accel_uuids=[])
 
 
-def check_volumes(
-    context: types.Context, volume_ids: abc.Iterable[str],
+def tear_down(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
 ) -> None:
-    """Raise unless Cinder answers this context about each volume."""
-    for volume_id in volume_ids:
-        servers.compute_api().volume_api.get(context, volume_id)
+    """Destroy the guest and its disks, and free all that it holds here."""
+    accel_uuids = []
+    if instance.flavor.extra_specs.get('accel:device_profile'):
+        context = contexts.with_credentials(context)
+        accel_uuids = cyborg.get_client(context).get_arq_uuids_for_instance(
+            instance)
+    with locks.host_lock(instance.uuid):
+        manager._shelve_offload_instance(
+            context, instance, clean_shutdown=False, accel_uuids=accel_uuids)
 
 
-def check_snapshot(context: types.Context, image_id: str) -> None:
-    """Raise unless Glance has the snapshot's data, and it could be booted."""
-    # The API refuses these too, but the option may be set on computes alone.
-    if equipment.images_must_be_signed():
-        raise exceptions.Conflict(
-            'Hosts boot only signed images, and a snapshot is not signed.')
-    deadline = time.monotonic() + conf.CONF.lifecycle.offload_cast_timeout
-    while (status := glance.API().get(
-        with_credentials(context), image_id, show_deleted=False,
-    )['status']) != 'active':
-        if status not in _NOT_YET_ACTIVE or time.monotonic() >= deadline:
-            raise exceptions.Unavailable(
-                f'Its snapshot is {status} in Glance, not active.')
-        time.sleep(1)
+def free_devices(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+) -> None:
+    """Free PCI devices that a restart left to a server on no host."""
+    manager.rt.free_pci_device_claims_for_instance(context, instance)
+    manager.rt.free_pci_device_allocations_for_instance(context, instance)
+
+
+def columns_before_spawn(instance: types.Instance) -> dict[str, ty.Any]:
+    """Return what Nova overwrites for an unshelve, and puts back after it."""
+    columns = {}
+    if image_ref := instance.system_metadata.get('image_base_image_ref'):
+        columns['image_ref'] = image_ref
+    if instance.key_name and not instance.key_data and instance.keypairs:
+        columns['key_data'] = instance.keypairs[0].public_key
+    return columns
+
+
+def record_spawn(
+    manager: types.ComputeManager,
+    context: types.Context,
+    instance: types.Instance,
+) -> None:
+    """Record what is left to record of a guest that was found spawned."""
+    configdrive.update_instance(instance)
+    instance.launched_at = clock.now()
+    instance.save()
+    manager._update_scheduler_instance_info(context, instance)

@@ -3,7 +3,7 @@
 
 from collections import abc
 
-from nova_lifecycle.adapters import evacuation_hosts
+from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 
@@ -44,7 +44,7 @@ class Finder:
             host: [each for each in self._server_ids
                    if each not in self._seen.get(host, ())]
             for host in hosts if host not in self.asked}
-        for host, sight in evacuation_hosts.ask_about_disks(
+        for host, sight in storage.ask_about_disks(
                 context, questions).items():
             self.asked |= {host}
             if sight is None:

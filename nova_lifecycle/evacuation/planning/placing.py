@@ -6,9 +6,10 @@ from collections import abc as collections_abc
 import dataclasses
 import functools
 
-from nova_lifecycle.adapters import evacuation_hosts
-from nova_lifecycle.adapters import evacuation_servers
+from nova_lifecycle.adapters.nova import evacuate
+from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import scheduler
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle.evacuation.planning import disks
@@ -24,7 +25,7 @@ class Ticket:
     """A server that is ready to be placed, and what has been found for it."""
 
     move: records.Move
-    server: evacuation_servers.Server
+    server: evacuate.Server
     request: scheduler.Request
     selection: scheduler.Selection | None = None
     #: The disks that no other host sees.
@@ -76,8 +77,8 @@ class Placer(abc.ABC):
         """Undo :meth:`_take`."""
 
     @functools.cached_property
-    def _hosts(self) -> list[evacuation_hosts.Host]:
-        return evacuation_hosts.in_cell(self.context)
+    def _hosts(self) -> list[hosts.Host]:
+        return hosts.in_cell(self.context)
 
     @functools.cached_property
     def usable_hosts(self) -> Hosts:
@@ -89,7 +90,7 @@ class Placer(abc.ABC):
         return frozenset(host.name for host in self._hosts if host.forced_down)
 
     def ticket(
-        self, move: records.Move, server: evacuation_servers.Server,
+        self, move: records.Move, server: evacuate.Server,
     ) -> Ticket:
         ticket = self._tickets[move.server_id] = Ticket(
             move, server,
@@ -249,7 +250,7 @@ class Placer(abc.ABC):
         self, server_ids: collections_abc.Collection[str],
     ) -> dict[str, tuple[str, bool]]:
         """Return the whereabouts of those that are not on a dead host."""
-        found = evacuation_servers.whereabouts(self.context, server_ids)
+        found = servers.whereabouts(self.context, server_ids)
         return {server_id: where for server_id, where in found.items()
                 if where[0] not in self._fenced_hosts}
 

@@ -4,8 +4,9 @@
 import collections
 from collections import abc
 
-from nova_lifecycle.adapters import evacuation_servers
+from nova_lifecycle.adapters.nova import evacuate
 from nova_lifecycle.adapters.nova import scheduler
+from nova_lifecycle.adapters import placement
 from nova_lifecycle.adapters import types
 from nova_lifecycle.evacuation.planning import disks
 from nova_lifecycle.evacuation.planning import placing
@@ -68,7 +69,7 @@ class _Trial(placing.Placer):
         ):
             node = selection.compute_node_uuid
             if node not in self._free:
-                self._free[node] = scheduler.free_on(self.context, node)
+                self._free[node] = placement.free_on(self.context, node)
             free = self._free[node]
             if all(needs.get(name, 0) <= max(0, left)
                    for name, left in free.items()):
@@ -120,7 +121,7 @@ def fill_in(
 
 
 def _ready(trial: _Trial, move: records.Move) -> placing.Ticket | None:
-    server = evacuation_servers.inspect(trial.context, move.server_id)
+    server = evacuate.inspect(trial.context, move.server_id)
     verdict = (rules.judge_server(server) if server
                else rules.Verdict(rules.Action.FORGET, rules.DELETED))
     move.reason = verdict.reason or _FIRST.get(verdict.action)

@@ -4,7 +4,7 @@
 from unittest import mock
 import uuid
 
-from nova_lifecycle.adapters import evacuation_hosts
+from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.tests.functional import base as cloud
 from nova_lifecycle.tests.functional.evacuation import base
@@ -142,7 +142,7 @@ class SingleEvacuateTest(base.EvacuationTestCase):
         ), mock.patch.object(rpc, 'NAMESPACE', 'not-served'):
             self.evacuate(server)
             self.until(lambda: self.migrations(server) == ['done'])
-            evacuation_hosts.mark_start(self.ctxt, 'host1')
+            hosts.record_start(self.ctxt, 'host1')
         self.wait(server, 'ACTIVE')
 
     def test_latest_version_leaves_the_server_stopped_without_a_boot(self):

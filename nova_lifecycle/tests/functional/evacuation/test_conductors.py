@@ -10,7 +10,7 @@ from nova.compute import rpcapi as compute_rpcapi
 from nova import objects
 from nova.scheduler.client import query
 
-from nova_lifecycle.adapters.nova import scheduler
+from nova_lifecycle.adapters import placement
 from nova_lifecycle.evacuation import workers
 from nova_lifecycle.tests.functional.evacuation import base
 
@@ -21,7 +21,7 @@ STEPS = (
     (compute_api.API, '_record_action_start'),
     ('Migration', 'create'),
     (compute_rpcapi.ComputeAPI, 'rebuild_instance'),
-    (scheduler, 'release'),
+    (placement, 'release'),
 )
 
 

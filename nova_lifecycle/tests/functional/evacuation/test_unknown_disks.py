@@ -6,8 +6,9 @@ from unittest import mock
 import oslo_messaging as messaging
 from oslo_utils import uuidutils
 
-from nova_lifecycle.adapters import evacuation_hosts
+from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import rpc
+from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.evacuation import on_host
 from nova_lifecycle.evacuation import workers
 from nova_lifecycle.tests.functional.evacuation import base
@@ -87,7 +88,7 @@ class UnknownDiskTest(base.EvacuationTestCase):
         self.fail_host('host1')
 
         def old_conductor_asks(host):
-            cell, _host = evacuation_hosts.find(self.ctxt, host)
+            cell, _host = hosts.find(self.ctxt, host)
             return rpc.compute(cell, host).call(
                 cell, 'find_disks', server_ids=[server['id']])
 
@@ -105,7 +106,7 @@ class UnknownDiskTest(base.EvacuationTestCase):
 
     def test_host_of_500_is_asked_about_in_batches_that_need_no_lookups(self):
         server = self.boot()
-        cell, _host = evacuation_hosts.find(self.ctxt, 'host2')
+        cell, _host = hosts.find(self.ctxt, 'host2')
         template = self.instance(server)
         ids = [uuidutils.generate_uuid() for _ in range(500)]
         for uuid in ids:
@@ -117,7 +118,7 @@ class UnknownDiskTest(base.EvacuationTestCase):
         with base.counting_sql() as statements, self.recording(
             workers.ComputeEndpoint, 'look_for_disks',
         ) as calls:
-            answers = evacuation_hosts.ask_about_disks(cell, {'host2': ids})
+            answers = storage.ask_about_disks(cell, {'host2': ids})
         self.assertEqual(
             {uuid: uuid in ids[::2] for uuid in ids}, answers['host2'].seen)
         self.assertEqual(

@@ -6,7 +6,7 @@ from unittest import mock
 
 from nova import exception
 
-from nova_lifecycle.adapters import custody
+from nova_lifecycle.adapters.nova import custody
 from nova_lifecycle import clock
 from nova_lifecycle.orphans import cases
 from nova_lifecycle.orphans import store

@@ -12,8 +12,9 @@ from nova.tests import fixtures as nova_fixtures
 from nova.tests.unit import fake_crypto
 import oslo_messaging as messaging
 
+from nova_lifecycle.adapters import glance
+from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import shelve
-from nova_lifecycle.adapters.nova import shelve_on_host
 from nova_lifecycle.tests.functional import base as functional
 from nova_lifecycle.tests.functional.stop import base
 
@@ -92,7 +93,7 @@ class OffloadRecoveryTest(base.PowerTestCase):
             self.stop(server)
             self.assertIn('will try again', self.reason(server))
             # Once the host is done with this try.
-            with shelve_on_host.offload_lock(server['id']):
+            with locks.offload_lock(server['id']):
                 self.assertIsNone(self.disk(server))
             self.run_workers()
             self.act(server, 'unshelve', status=409)
@@ -128,7 +129,7 @@ class OffloadRecoveryTest(base.PowerTestCase):
         for owner, method, after, offloaded in (
             (self.DRIVER, 'power_off', False, False),
             (self.DRIVER, 'snapshot', True, False),
-            (shelve, 'check_snapshot', False, False),
+            (glance, 'check_snapshot', False, False),
             (self.DRIVER, 'destroy', False, True),
             (self.DRIVER, 'destroy', True, True),
             (MANAGER, '_nil_out_instance_obj_host_and_node', False, True),

@@ -13,8 +13,8 @@ from nova.compute import manager
 from nova.conductor import rpcapi as conductor_rpcapi
 from testtools import content
 
-from nova_lifecycle.adapters.nova import shelve
-from nova_lifecycle.adapters.nova import shelve_on_host
+from nova_lifecycle.adapters import glance
+from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.tests.functional.stop import base
 
 MANAGER = manager.ComputeManager
@@ -68,7 +68,7 @@ class WalkTest(base.PowerTestCase):
 
     def faulty_offload(self):
         with self.fault([
-            (self.DRIVER, 'snapshot'), (shelve, 'check_snapshot'),
+            (self.DRIVER, 'snapshot'), (glance, 'check_snapshot'),
             (self.DRIVER, 'destroy'),
             (MANAGER, '_terminate_volume_connections'),
         ], lost=(self.lost_cast, 'shelve_instance')):
@@ -107,14 +107,14 @@ class WalkTest(base.PowerTestCase):
             with self.killed_at(owner, name, after, error):
                 yield
         # Taken once the host's thread has ended, one way or another.
-        with shelve_on_host.offload_lock(self.server['id']):
+        with locks.offload_lock(self.server['id']):
             pass
         if kind == 'kill':
             for host in self.HOSTS:
                 self.restart_host(host)
 
     def check(self):
-        with shelve_on_host.offload_lock(self.server['id']):
+        with locks.offload_lock(self.server['id']):
             pass
         self.run_workers()
         shown = self.show(self.server)

@@ -10,6 +10,7 @@ import fixtures
 import testtools
 
 from nova_lifecycle.adapters.nova import guests
+from nova_lifecycle.adapters.nova import storage
 
 
 class LookTest(testtools.TestCase):
@@ -38,7 +39,7 @@ class LookTest(testtools.TestCase):
 
     def look(self, kind, *server_ids):
         self.conf.libvirt.images_type = kind
-        return guests.look_for_disks(self.manager, None, server_ids)
+        return storage.look_for_disks(self.manager, None, server_ids)
 
     def test_files_and_logical_volumes(self):
         both = ('_disk', '_disk.eph0')
@@ -82,4 +83,4 @@ class LookTest(testtools.TestCase):
             ('other', False), ('disk', False), ('disk.eph0', True),
         ):
             self.image(server, image).path.touch()
-            self.assertEqual(expected, guests.sees_disks(self.manager, server))
+            self.assertEqual(expected, storage.sees_disks(self.manager, server))

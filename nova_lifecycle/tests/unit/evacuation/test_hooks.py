@@ -6,13 +6,13 @@ from unittest import mock
 from nova.compute import manager
 import testtools
 
-from nova_lifecycle.evacuation import workers
+from nova_lifecycle.evacuation import hooks
 
 
 class HooksTest(testtools.TestCase):
 
     def test_nova_offers_each_method_under_the_name_of_its_hook(self):
-        for name in workers.METHOD_HOOKS:
+        for name in hooks.METHOD_HOOKS:
             plugin = mock.Mock()
             with mock.patch('nova.plugins.get_all', return_value=[plugin]):
                 getattr(manager.ComputeManager, name)(mock.sentinel.manager)

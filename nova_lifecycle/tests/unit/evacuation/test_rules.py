@@ -8,10 +8,10 @@ from nova.compute import power_state
 from nova.objects import fields
 import testtools
 
-from nova_lifecycle.adapters import evacuation_servers
 from nova_lifecycle.adapters.nova import evacuate
-from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.adapters.nova import migrations
 from nova_lifecycle.evacuation import rules
+from nova_lifecycle import states
 
 
 def instances():
@@ -36,34 +36,34 @@ class RulesTest(testtools.TestCase):
                                 instance.power_state == power_state.RUNNING)
 
     def test_every_server_that_stays_has_a_reason(self):
-        migration = evacuation_servers.Unfinished(
+        migration = migrations.Unfinished(
             1, 'resize', 'migrating', 'dead', None)
         for instance, unfinished in itertools.product(
                 instances(), (None, migration)):
             verdict = rules.judge_server(
-                evacuation_servers.Server(instance, [], None, unfinished))
+                evacuate.Server(instance, [], None, unfinished))
             self.assertEqual(
                 verdict.action.name in ('SKIP', 'FORGET', 'WAIT'),
                 bool(verdict.reason), instance)
 
     def test_begun_move_is_given_up_only_for_a_fenced_destination(self):
         for host, state, overdue in itertools.product(
-            ('dead', 'new'), hosts.HostState, (False, True),
+            ('dead', 'new'), states.HostState, (False, True),
         ):
             outcome = rules.judge_move(
-                evacuate.Progress(host, None, evacuate.BEGUN, 'new'), 'dead', state,
+                migrations.Progress(host, None, states.BEGUN, 'new'), 'dead', state,
                 overdue)
-            self.assertEqual(state is not hosts.HostState.FENCED,
+            self.assertEqual(state is not states.HostState.FENCED,
                              outcome is rules.Outcome.UNDER_WAY)
 
     def test_server_with_no_host_has_arrived_only_if_its_move_is_done(self):
         for status, expected in (
-            (None, 'GONE'), (evacuate.ACCEPTED, 'GONE'), (evacuate.FAILED, 'GONE'),
-            (evacuate.DONE, 'ARRIVED'), (evacuate.COMPLETED, 'ARRIVED'),
+            (None, 'GONE'), (states.ACCEPTED, 'GONE'), (states.FAILED, 'GONE'),
+            (states.DONE, 'ARRIVED'), (states.COMPLETED, 'ARRIVED'),
         ):
             self.assertEqual(expected, rules.judge_move(
-                evacuate.Progress(None, None, status, 'new'), 'dead',
-                hosts.HostState.UP, False).name)
+                migrations.Progress(None, None, status, 'new'), 'dead',
+                states.HostState.UP, False).name)
 
     def test_failed_move_never_changes_whether_a_server_is_in_the_trash(self):
         for before, now, expected in (

@@ -7,22 +7,22 @@ import types
 from nova.compute import power_state
 import testtools
 
-from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
-from nova_lifecycle.orphans import store
+from nova_lifecycle import states
 
 NOW = datetime.datetime(2030, 1, 1)
 LATER = NOW + datetime.timedelta(days=1)
 USER, PROJECT = 'user_deleted', 'project_deleted'
-UP, FENCED = hosts.HostState.UP, hosts.HostState.FENCED
+UP, FENCED = states.HostState.UP, states.HostState.FENCED
 #: Every state in which a host may be running its guests unseen.
-SILENT = [None, *(set(hosts.HostState) - {UP, FENCED})]
+SILENT = [None, *(set(states.HostState) - {UP, FENCED})]
 REPORT = rules.Policy(set(), set())
 AUTOMATIC = rules.Policy({USER}, {'exempt'})
 
 
 def finding(**fields):
-    return store.Finding(**{
+    return records.Finding(**{
         'server_id': 'id', 'name': 'web', 'project_id': 'shop',
         'user_id': 'alice', 'reason': USER, 'reachable': False, 'holds': {},
         'first_seen_at': NOW, **fields})
@@ -48,7 +48,7 @@ class RulesTest(testtools.TestCase):
         for spared in (
             {'reason': PROJECT}, {'project_id': 'exempt'}, {'reachable': True},
             {'released_at': NOW},
-            *({'status': status} for status in store.Status
+            *({'status': status} for status in records.Status
               if status != 'found'),
         ):
             self.assertFalse(AUTOMATIC.quarantines(finding(**spared)), spared)

@@ -7,6 +7,7 @@ from nova.objects import fields
 import testtools
 
 from nova_lifecycle.adapters.nova import equipment
+from nova_lifecycle import states
 from nova_lifecycle.stop import queries
 from nova_lifecycle.stop import rules
 
@@ -83,7 +84,7 @@ class StepsTest(testtools.TestCase):
         on_the_way = [
             *((state, task, 'host', None)
               for state in rules.OFFLOADS_FROM['stop']
-              for task in ('shelving', *queries.UPLOAD_TASKS)),
+              for task in ('shelving', *states.UPLOAD_TASKS)),
             *(('shelved', task, 'host', None)
               for task in (None, 'shelving_offloading', 'unshelving')),
             ('shelved_offloaded', None, 'host', None),

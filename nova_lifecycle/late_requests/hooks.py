@@ -9,10 +9,10 @@ import typing as ty
 from nova.compute import task_states
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters import history
+from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import cells
-from nova_lifecycle.adapters.nova import endpoints
-from nova_lifecycle.adapters.nova import guests
+from nova_lifecycle.adapters.nova import migrations
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle.late_requests import rules
@@ -61,7 +61,7 @@ class Guard:
                 if self._host and method == 'unshelve_instance' and (
                         current := servers.load(context, sent.uuid)):
                     start.release_if_offloaded(context, current)
-                endpoints.refuse(sent, method, method in rules.READS)
+                rpc.refuse(sent, method, method in rules.READS)
             yield
         finally:
             if not repeated:
@@ -72,7 +72,7 @@ class Guard:
     ) -> str | None:
         sent, migration = args['instance'], args.get('migration')
         if Needs.MIGRATION in needed and migration and (
-            guests.status_of(context, migration.id)
+            migrations.status_of(context, migration.id)
             not in (migration.status, None)
         ):
             return 'its migration has moved on'
@@ -92,10 +92,10 @@ class Guard:
         if needed & (Needs.TASK | Needs.DELETE) and (
                 row.updated_at, row.task_state) != (
                 sent.updated_at, sent.task_state):
-            action, later = history.since_request(context, sent.uuid)
+            action, later = action_log.since_request(context, sent.uuid)
         return rules.Now(
             row.host, row.task_state, bool(row.launched_at),
             leaving=(row.host == self._host and
                      row.task_state in task_states.rebuild_states and
-                     history.is_being_evacuated(context, row.uuid, row.host)),
+                     migrations.is_being_evacuated(context, row.uuid, row.host)),
             later_actions=later, action=action)

@@ -106,10 +106,3 @@ def stop(context: types.Context, instance: types.Instance) -> None:
 
 def start(context: types.Context, instance: types.Instance) -> None:
     servers.compute_api().start(contexts.renewed(context), instance)
-
-
-def acting_for(context: types.Context, user_id: str | None) -> types.Context:
-    """Copy a worker's context, so that records name who ordered the step."""
-    context = contexts.renewed(context)
-    context.user_id = user_id
-    return context

@@ -1,43 +1,80 @@
 # SPDX-License-Identifier: Apache-2.0
 """Refusals. Each message names the cause and the way out."""
 
+import typing as ty
+
 
 class LifecycleError(Exception):
     """An error whose message is fit to show to the caller."""
 
     code = 500
+    #: Permanent, for clients to act on. The manual lists them all.
+    error_code = 'internal_error'
+
+    @classmethod
+    def coded(cls, error_code: str) -> type[ty.Self]:
+        return type(cls.__name__, (cls,), {'error_code': error_code})
 
 
 class BadRequest(LifecycleError):
-    code = 400
+    code, error_code = 400, 'bad_request'
 
 
 class Forbidden(LifecycleError):
-    code = 403
+    code, error_code = 403, 'forbidden'
 
 
 class NotFound(LifecycleError):
-    code = 404
+    code, error_code = 404, 'not_found'
 
 
 class NotAcceptable(LifecycleError):
-    code = 406
+    code, error_code = 406, 'not_acceptable'
 
 
 class Conflict(LifecycleError):
-    code = 409
+    code, error_code = 409, 'wrong_state'
 
 
 class Unavailable(LifecycleError):
     """A cell or another service is away; the same call may work later."""
 
-    code = 503
+    code, error_code = 503, 'unavailable'
 
 
-class ServerChanged(Conflict):
-    """Someone else changed a server between our read and our write."""
+class Overtaken(Conflict):
+    """Someone else changed something between our read and our write."""
+
+    error_code = 'concurrent_update'
+
+
+class ServerChanged(Overtaken):
 
     def __init__(self, server_id: str) -> None:
         super().__init__(
             f'Another operation changed server {server_id} first. '
             f'Check its state, and try again.')
+
+
+UnknownOption = BadRequest.coded('unknown_option')
+OverQuota = Forbidden.coded('over_quota')
+Busy = Conflict.coded('server_busy')
+FeatureOff = Conflict.coded('feature_off')
+GroupPolicy = Conflict.coded('group_policy')
+Held = Conflict.coded('held')
+HostNotFenced = Conflict.coded('host_not_fenced')
+HostnameTaken = Conflict.coded('hostname_taken')
+InTrash = Conflict.coded('in_trash')
+JobEnded = Conflict.coded('job_ended')
+JobExists = Conflict.coded('job_exists')
+Locked = Conflict.coded('locked')
+NoHost = Conflict.coded('no_host')
+NotInTrash = Conflict.coded('not_in_trash')
+NotRestorable = Conflict.coded('not_restorable')
+OffloadRefused = Conflict.coded('cannot_offload')
+OffloadLoses = Conflict.coded('would_lose_data')
+OwnerDeleted = Conflict.coded('project_deleted')
+OwnerExists = Conflict.coded('owner_exists')
+PurgeBegun = Conflict.coded('purge_begun')
+TooManyScans = Conflict.coded('too_many_scans')
+TrashFull = Conflict.coded('trash_full')

@@ -46,8 +46,8 @@ def is_trashed(instance: types.Instance) -> bool:
             instance.vm_state == vm_states.SOFT_DELETED)
 
 
-def is_trashed_or_entering(instance: types.Instance) -> bool:
-    return (is_trashed(instance) or
+def is_trashed_or_entering(instance: ty.Any) -> bool:
+    return (instance.vm_state == vm_states.SOFT_DELETED or
             instance.task_state == task_states.SOFT_DELETING)
 
 

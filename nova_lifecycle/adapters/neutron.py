@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 """A server's ports."""
 
+from nova.network import model as network_model
 from nova.network import neutron
 
-from nova_lifecycle.adapters.nova import delete as nova_delete
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
+from nova_lifecycle import exceptions
 
 
 def ports(context: types.Context, instance: types.Instance) -> list[str]:
@@ -26,5 +27,8 @@ def unbind_kept_ports(
     network_api._unbind_ports(
         context, sorted(bound), neutron.get_client(context))
     if left := bound.intersection(ports(context, instance)):
-        raise nova_delete.Failed(
-            f'Waiting for {nova_delete._NEUTRON}: port {min(left)} is still bound')
+        raise exceptions.Unavailable(f'port {min(left)} is still bound')
+
+
+def parse_cache(text: str | None) -> network_model.NetworkInfo:
+    return network_model.NetworkInfo.hydrate(text or '[]')

@@ -13,12 +13,9 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
 
 
-def release_host(
-    manager: types.ComputeManager, context: types.Context, server_id: str,
-) -> None:
-    for node_id in manager._get_nodes(context):
-        manager.reportclient.remove_provider_tree_from_instance_allocation(
-            context, server_id, node_id)
+def release_host(context: types.Context, server_id: str, host: str) -> None:
+    for node_id in _nodes_of(context, host):
+        release(context, server_id, node_id)
 
 
 def write_user(
@@ -69,7 +66,7 @@ def release_all_but(
             release(context, server_id, node.uuid)
 
 
-def nodes_of(context: types.Context, host: str) -> list[str]:
+def _nodes_of(context: types.Context, host: str) -> list[str]:
     try:
         return [node.uuid for node in
                 objects.ComputeNodeList.get_all_by_host(context, host)]
@@ -97,16 +94,17 @@ def free_on(context: types.Context, node_id: str) -> dict[str, int]:
     return dict(free)
 
 
-def release_all(context: types.Context, uuid: str) -> None:
-    """Free whatever the scheduler claimed for a server."""
+def release_all(
+    context: types.Context, uuid: str, consumer_type: str = 'instance',
+) -> None:
+    """Free whatever the scheduler claimed for a server, or a migration."""
     report.report_client_singleton().delete_allocation_for_instance(
-        context, uuid, force=True)
+        context, uuid, consumer_type, force=True)
 
 
 def claimed_host(context: types.Context, uuid: str) -> str | None:
     """Return the host that the scheduler has picked for a server, if any."""
-    providers = report.report_client_singleton().get_allocs_for_consumer(
-        context, uuid)['allocations']
+    providers = _providers(context, uuid)
     nodes = providers and objects.ComputeNodeList.get_all_by_uuids(
-        context.elevated(), list(providers))
+        context.elevated(), providers)
     return nodes[0].host if nodes else None

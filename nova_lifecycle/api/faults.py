@@ -1,29 +1,46 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Turn refusals into error responses of Nova's shape."""
+"""Turn refusals into error responses of Nova's shape, each with a code."""
 
 from collections import abc
 import contextlib
+import typing as ty
 
 from nova.api.openstack import wsgi
 from nova import exception
+import webob
+import webob.dec
 
+from nova_lifecycle.api import microversion
 from nova_lifecycle import exceptions
 
-# What Nova's compute API raises when it refuses an action on a server.
+# What Nova raises when it refuses a request, the most particular first.
 _NOVA_REFUSALS = (
-    (exception.InstanceNotFound, 404),
-    (exception.OverQuota, 403),
-    (exception.InstanceInvalidState, 409),
-    (exception.InstanceIsLocked, 409),
-    (exception.InstanceNotReady, 409),
-    (exception.InstanceUpdateConflict, 409),
-    (exception.AllocationDeleteFailed, 409),
+    (exception.InstanceNotFound, exceptions.NotFound),
+    (exception.OverQuota, exceptions.OverQuota),
+    (exception.Forbidden, exceptions.Forbidden),
+    (exception.ValidationError, exceptions.BadRequest),
+    (exception.InstanceIsLocked, exceptions.Locked),
+    (exception.InstanceInvalidState, exceptions.Conflict),
+    (exception.InstanceNotReady, exceptions.Conflict),
+    (exception.InstanceUpdateConflict, exceptions.Overtaken),
+    (exception.AllocationDeleteFailed, exceptions.Overtaken),
 )
 
 
-def _fault(code: int, message: str) -> wsgi.Fault:
-    return wsgi.Fault(
-        exception.ConvertedException(code=code, explanation=message))
+class _Fault(wsgi.Fault):
+
+    def __init__(self, error: exceptions.LifecycleError) -> None:
+        super().__init__(exception.ConvertedException(
+            code=error.code, explanation=str(error)))
+        self._error_code = f'lifecycle.{error.error_code}'
+
+    @webob.dec.wsgify(RequestClass=wsgi.Request)
+    def __call__(self, req: webob.Request) -> ty.Any:
+        response = super().__call__(req)
+        if microversion.is_at_least(req, (1, 1)):
+            ((name, fault),) = response.json.items()
+            response.json = {name: {**fault, 'error_code': self._error_code}}
+        return response
 
 
 @contextlib.contextmanager
@@ -31,9 +48,9 @@ def translated() -> abc.Iterator[None]:
     try:
         yield
     except exceptions.LifecycleError as error:
-        raise _fault(error.code, str(error)) from error
+        raise _Fault(error) from error
     except exception.NovaException as error:
-        for refusal, code in _NOVA_REFUSALS:
-            if isinstance(error, refusal):
-                raise _fault(code, error.format_message()) from error
+        for theirs, ours in _NOVA_REFUSALS:
+            if isinstance(error, theirs):
+                raise _Fault(ours(error.format_message())) from error
         raise

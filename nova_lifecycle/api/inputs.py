@@ -5,10 +5,12 @@ from collections import abc
 import re
 import typing as ty
 
+from nova.api.openstack import identity
 from nova.api.validation import validators
 from oslo_utils import strutils
 import webob
 
+from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
 
 MAX_TEXT_LENGTH = 255
@@ -44,6 +46,10 @@ def text(name: str, value: str) -> str:
     return value
 
 
+def check_project_exists(context: types.Context, project_id: str) -> None:
+    identity.verify_project_id(context, project_id)
+
+
 def query(req: webob.Request) -> dict[str, str]:
     """Return the query string, whose names the route has allowed."""
     return {name: text(name, value) for name, value in req.GET.items()}
@@ -60,7 +66,7 @@ def check_query(req: webob.Request, allowed: abc.Collection[str]) -> None:
         takes = ', '.join(sorted(allowed)) or 'none'
         if req.method in ('POST', 'PUT'):
             takes += '. Its options go in the body'
-        raise exceptions.BadRequest(
+        raise exceptions.UnknownOption(
             f'Unknown query parameter {unknown[0][:64]!r}. This call takes: '
             f'{takes}.')
 

@@ -13,6 +13,7 @@ Version = tuple[int, int]
 
 VERSIONS: list[Version] = [
     (1, 0),  # The trash, evacuation jobs, stop modes and orphans.
+    (1, 1),  # Refusals have an error_code.
 ]
 MIN_VERSION, MAX_VERSION = VERSIONS[0], VERSIONS[-1]
 
@@ -33,6 +34,13 @@ def negotiate(
     if version is not None:
         headers.append((HEADER, to_text(version)))
     return version
+
+
+def is_at_least(req: webob.Request, version: Version) -> bool:
+    try:
+        return _parse(req.headers.get(HEADER, '').strip()) >= version
+    except exceptions.LifecycleError:
+        return False
 
 
 def _parse(text: str) -> Version:

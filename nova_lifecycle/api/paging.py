@@ -41,3 +41,8 @@ def page(
             (routing.PREFIX + path).lstrip('/'))
         body[f'{name}_links'] = [{'rel': 'next', 'href': href}]
     return body
+
+
+def with_unavailable(body: routing.Body, cells: list[str]) -> routing.Body:
+    """Name the cells that did not answer, whose part of a list is missing."""
+    return {**body, 'unavailable_cells': cells} if cells else body

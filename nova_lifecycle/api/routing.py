@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""How a feature declares its routes, and its hooks into Nova's own."""
+"""How a feature declares its routes."""
 
 from collections import abc
 import dataclasses
@@ -10,7 +10,6 @@ from nova.api.openstack import wsgi
 from nova import exception
 import webob
 
-from nova_lifecycle.adapters import types
 from nova_lifecycle.api import faults
 from nova_lifecycle.api import inputs
 from nova_lifecycle.api import microversion
@@ -36,22 +35,6 @@ class Route:
     status: int = 200
     #: The query parameters that it takes. Any other is refused.
     params: tuple[str, ...] = ()
-
-
-@dataclasses.dataclass(frozen=True)
-class ServerRequest:
-    """A request to one of Nova's own routes, which its policy has allowed."""
-
-    #: Reaches the server's cell.
-    context: types.Context
-    instance: types.Instance
-    body: Body | None
-    #: None if the client sent no header.
-    version: microversion.Version | None
-
-
-#: Returns True if it did the action, so that neither a later hook nor Nova do.
-ServerHook: ty.TypeAlias = abc.Callable[[ServerRequest], bool]
 
 
 class _Controller:

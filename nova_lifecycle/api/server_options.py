@@ -15,32 +15,19 @@ import webob
 
 from nova_lifecycle.api import inputs
 from nova_lifecycle import exceptions
-from nova_lifecycle.stop import rules
-
-MODE = 'lifecycle:mode'
-ACCEPT_LOSS = 'lifecycle:accept_loss'
-ONLY_TRASHED = 'lifecycle:only_trashed'
-
-_STOP = {
-    MODE: {'type': 'string', 'enum': list(rules.MODES)},
-    ACCEPT_LOSS: {'type': 'boolean'},
-}
-#: The actions that we extend, to which Nova gives no arguments of its own.
-SCHEMAS: dict[str, dict[str, ty.Any]] = {
-    'os-stop': _STOP,
-    'suspend': _STOP,
-    'forceDelete': {ONLY_TRASHED: {'type': 'boolean'}},
-    'restore': {},
-    'os-start': {},
-    'resume': {},
-}
 
 _BARE_NAMES = ('mode', 'acceptloss', 'onlytrashed', 'dryrun')
 _LIKENESS = 0.75
 
 
-def check_request(req: webob.Request, body: ty.Any) -> None:
-    """Look at any request to nova-api, before its controller does."""
+def check_request(
+    req: webob.Request, body: ty.Any, schemas: abc.Mapping[str, ty.Any],
+) -> None:
+    """Look at any request to nova-api, before its controller does.
+
+    :param schemas: our keys, by the actions that we extend. Nova gives those
+        no arguments of its own.
+    """
     # The list of API versions is served without a route.
     route = getattr(req.environ.get('routes.route'), 'routepath', '')
     is_action = route.endswith('/servers/{id}/action')
@@ -49,35 +36,38 @@ def check_request(req: webob.Request, body: ty.Any) -> None:
             req.query_string, keep_blank_values=True):
         if (_looks_ours(name) if is_action or is_delete
                 else ':' in name and _has_prefix(name)):
-            raise exceptions.BadRequest(
+            raise exceptions.UnknownOption(
                 f'Unknown query parameter {name[:64]!r}. The lifecycle: '
                 f"options go in the body of a server's action.")
     if is_delete and any(map(
         _looks_ours, re.findall(r'"([^"]*)"\s*:', req.body.decode()),
     )):
-        raise exceptions.BadRequest(
-            f'DELETE takes no options. {ONLY_TRASHED} goes in the body of the '
-            f'forceDelete action.')
+        raise exceptions.UnknownOption(
+            'DELETE takes no options. lifecycle:only_trashed goes in the '
+            'body of the forceDelete action.')
     if is_action and isinstance(body, dict):
         # Nova has already refused a body with any key beside the action.
         for action, options in body.items():
-            _check_action(action, options)
+            _check_action(action, options, schemas)
 
 
-def _check_action(action: str, options: ty.Any) -> None:
-    known = SCHEMAS.get(action, {})
+def _check_action(
+    action: str, options: ty.Any, schemas: abc.Mapping[str, ty.Any],
+) -> None:
+    known = schemas.get(action, {})
     if isinstance(options, dict):
         if given := {key: options[key] for key in known if key in options}:
             inputs.validate(given, {'properties': known})
         options = {key: options[key] for key in options if key not in known}
-    if action in SCHEMAS:
+    if action in schemas:
         strays = filter(_looks_ours, _strings(options))
     else:
         # Deeper down, as in metadata, the prefix is the user's to use.
         strays = filter(
             _has_prefix, options if isinstance(options, dict) else ())
     for stray in strays:
-        raise exceptions.BadRequest(_advice(action, stray[:64], list(known)))
+        raise exceptions.UnknownOption(
+            _advice(action, stray[:64], list(known)))
 
 
 def _advice(action: str, stray: str, known: list[str]) -> str:

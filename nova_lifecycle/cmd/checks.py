@@ -5,7 +5,9 @@ from collections import abc
 import difflib
 import glob
 import importlib
+import importlib.util
 import os
+import typing as ty
 
 from oslo_config import cfg
 from oslo_upgradecheck import upgradecheck
@@ -13,7 +15,6 @@ from oslo_upgradecheck import upgradecheck
 from nova_lifecycle.cmd import novaconf
 from nova_lifecycle import conf
 from nova_lifecycle.conf import bounds
-from nova_lifecycle.config_drive import check as config_drive
 from nova_lifecycle.db import migration
 from nova_lifecycle.patching import operations
 from nova_lifecycle.patching import tree
@@ -168,6 +169,13 @@ def _guarded(check: abc.Callable[[], Result]) -> abc.Callable[..., Result]:
     return run
 
 
+def _features() -> ty.Any:
+    # Only a patched Nova can load them, and the first check says if it is.
+    if importlib.util.find_spec('nova.plugins') is None:
+        return ()
+    return importlib.import_module('nova_lifecycle.plugin').FEATURES
+
+
 class Checks(upgradecheck.UpgradeCommands):
 
     display_title = 'nova-lifecycle check'
@@ -176,5 +184,6 @@ class Checks(upgradecheck.UpgradeCommands):
         ('Plugin', _guarded(plugin)),
         ('Tables', _guarded(tables)),
         ('Options', _guarded(options)),
-        ('Image config drive values', _guarded(config_drive.images)),
+        *((title, _guarded(check)) for each in _features()
+          for title, check in each.checks.items()),
     )

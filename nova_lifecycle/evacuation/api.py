@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """``/os-lifecycle/evacuations``."""
 
-from nova.api.openstack import common
 import webob
 
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle.api import inputs
 from nova_lifecycle.api import paging
@@ -43,7 +43,7 @@ def _server_view(move: records.Move) -> routing.Body:
         'status': move.status,
         'destination': move.destination,
         'reason': move.reason,
-        'arrives_as': move.arrives and common.status_from_state(move.arrives),
+        'arrives_as': move.arrives and servers.status_of(move.arrives),
         'loses': move.loses,
         'failed_attempts': len(move.failed_on),
         'left_behind': move.left_behind,

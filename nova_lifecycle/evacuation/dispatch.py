@@ -5,7 +5,6 @@ from collections import abc
 from concurrent import futures
 import dataclasses
 import datetime
-import threading
 
 from nova.compute import vm_states
 from oslo_log import log as logging
@@ -21,7 +20,6 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import journal as journals
-from nova_lifecycle.evacuation import leases
 from nova_lifecycle.evacuation import monitor
 from nova_lifecycle.evacuation.planning import disks
 from nova_lifecycle.evacuation.planning import ordering
@@ -29,10 +27,11 @@ from nova_lifecycle.evacuation.planning import placing
 from nova_lifecycle.evacuation.planning import planner
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
-from nova_lifecycle.evacuation import store
 from nova_lifecycle.evacuation import task
 from nova_lifecycle import exceptions
-from nova_lifecycle.trash import recovery
+from nova_lifecycle.runtime import leases
+from nova_lifecycle.runtime import workers as runtime
+from nova_lifecycle.trash import service as trash
 
 LOG = logging.getLogger(__name__)
 
@@ -41,7 +40,7 @@ LOG = logging.getLogger(__name__)
 MAX_HELD_UP = 8
 
 #: How long a pass sends servers. Then ended moves are recorded, a failed one
-#: gets its turn again before lesser servers, and other cells get theirs.
+#: is tried again before lesser servers, and other cells get their pass.
 TIME_SLICE = datetime.timedelta(seconds=3)
 
 
@@ -86,11 +85,9 @@ class Dispatch:
         service: types.Service,
         cell: types.Cell,
         jobs: abc.Iterable[tuple[journals.Journal, Memory]],
-        stopping: threading.Event,
     ) -> None:
         options = conf.CONF.lifecycle
         self._service = service
-        self._stopping = stopping
         self._claims = {journal.job.id: _Claims(cell, journal, memory)
                         for journal, memory in jobs}
         self._refused: dict[abc.Hashable, planner.Refusal] = {}
@@ -122,7 +119,7 @@ class Dispatch:
             for unit in placing.units(queued):
                 claims = self._claims[unit[0].job_id]
                 busy = self.plan.busy()
-                if (self._stopping.is_set() or self._held_up >= MAX_HELD_UP or
+                if (not runtime.may_go_on() or self._held_up >= MAX_HELD_UP or
                         (busy and busy >= claims.usable_hosts)):
                     break
                 if not self.plan.admits(unit[0].job_id, _tier(unit[0])):
@@ -163,19 +160,19 @@ class Dispatch:
             outcome: abc.Mapping[str, str | planner.Refusal] = (
                 {tickets[0].move.server_id: known} if known
                 else claims.place(self.plan, tickets))
-        except leases.LeaseLost:
+        except leases.Lost:
             for ticket in tickets:
                 if ticket.selection is not None:
                     monitor.drop_unrecorded_claim(
                         journal, ticket.move.server_id, ticket.selection)
             raise
-        except (store.Overtaken, exceptions.ServerChanged):
+        except exceptions.Overtaken:
             return
         except Exception as error:
             LOG.exception('Could not place server %s', unit[0].server_id)
             for move in unit:
                 if move.status in records.QUEUED:
-                    with monitor.apart(move):
+                    with runtime.sparing(move.server_id):
                         journal.wait(move, (
                             f'It could not be placed, and will be tried '
                             f'again: {monitor.gist(error)}.'))
@@ -184,7 +181,7 @@ class Dispatch:
             if ticket.selection is not None:
                 self._sent.append(launcher.submit(self._send, journal, ticket))
                 continue
-            with monitor.apart(ticket.move):
+            with runtime.sparing(ticket.move.server_id):
                 self._leave(claims, ticket, tickets,
                             outcome.get(ticket.move.server_id))
 
@@ -210,7 +207,7 @@ class Dispatch:
             self._refused[likeness] = outcome
 
     def _send(self, journal: journals.Journal, ticket: placing.Ticket) -> None:
-        with monitor.apart(ticket.move):
+        with runtime.sparing(ticket.move.server_id):
             try:
                 task.MoveTask(self._service, journal, ticket).execute()
             except (exceptions.Conflict, *evacuate.REFUSALS) as error:
@@ -236,8 +233,8 @@ def _ready(claims: _Claims, move: records.Move) -> placing.Ticket | None:
         match verdict.action:
             case rules.Action.MOVE:
                 return claims.ticket(move, server)
-            case rules.Action.SETTLE_TRASH:
-                recovery.finish_without_host(context, instance)
+            case rules.Action.FINISH_TRASH:
+                trash.finish_without_host(context, instance)
             case rules.Action.ABANDON_RESIZE if migration:
                 resizes.abandon(context, instance, migration)
             case rules.Action.CONFIRM_RESIZE if migration:
@@ -274,7 +271,6 @@ def note_departure(
         if server is None or server.vm_state != vm_states.SHELVED_OFFLOADED:
             journal.skip(move, rules.DELETED, gone=True)
             return
-    for node_id in placement.nodes_of(journal.context, journal.job.host):
-        placement.release(journal.context, move.server_id, node_id)
+    placement.release_host(journal.context, move.server_id, journal.job.host)
     journal.note(move, status=records.MOVED, destination=host,
                  reason='It was moved by another request.')

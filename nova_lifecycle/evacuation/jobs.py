@@ -67,7 +67,7 @@ def _draft(
     cell, host = hosts.find(context, wanted.host)
     if not host.forced_down:
         state = 'is up' if host.up else 'is silent, but may only be cut off'
-        raise exceptions.Conflict(
+        raise exceptions.HostNotFenced(
             f'Host {host.name} {state}, and its servers would run twice. '
             f'Power it off, then mark it forced down: "openstack compute '
             f'service set --down {host.name} nova-compute".')
@@ -100,7 +100,7 @@ def create(context: types.Context, wanted: Wanted) -> Report:
     _cell, job, moves = _draft(context, wanted)
     if not store.create(context, job, moves):
         others = store.page(context, {'host': job.host}, 1)
-        raise exceptions.Conflict(
+        raise exceptions.JobExists(
             f'Host {job.host} is already being evacuated'
             f'{f" by job {others[0].id}" if others else ""}. Wait for that '
             f'job, or cancel it.')
@@ -137,9 +137,9 @@ def cancel(context: types.Context, job_id: str) -> Report:
     """Begin no more moves. Those under way are seen to their end."""
     try:
         skipped = store.cancel(context, job_id, CANCELLED)
-    except store.Overtaken as error:
+    except exceptions.Overtaken as error:
         job, _moves = find(context, job_id)
-        raise exceptions.Conflict(
+        raise exceptions.JobEnded(
             f'Evacuation {job.id} has already ended: it is {job.status}.',
         ) from error
     job, moves = find(context, job_id)

@@ -8,18 +8,18 @@ from oslo_log import log as logging
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
-from nova_lifecycle.evacuation import leases
 from nova_lifecycle.evacuation import notifications
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
 from nova_lifecycle.evacuation import store
+from nova_lifecycle.runtime import leases
 from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
 
 
 class Journal:
-    """Writes raise ``LeaseLost`` or ``Overtaken``, and then change nothing."""
+    """Writes raise ``Lost`` or ``Overtaken``, and then change nothing."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class Journal:
 
     def hold_lease(self) -> None:
         """Check the lease before a step that has no write of its own."""
-        leases.renew(self.context, self._lease)
+        self._lease.renew(self.context)
 
     def host_is_back(self) -> str | None:
         """Say how the job's host has shown life; None if it is still dead."""
@@ -75,8 +75,8 @@ class Journal:
         return 'has started again' if self.host_has_started() else None
 
     def host_has_started(self) -> bool:
-        mark = hosts.last_start(self.context, self.job.host)
-        return mark not in (None, self.job.host_start_mark)
+        start = hosts.last_start(self.context, self.job.host)
+        return start not in (None, self.job.host_start_mark)
 
     def stop(self, reason: str) -> None:
         LOG.warning('Job %s: %s', self.job.id, reason)

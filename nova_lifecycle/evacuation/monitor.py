@@ -2,7 +2,6 @@
 """See moves to their end, and undo those that fail or were interrupted."""
 
 from collections import abc
-import contextlib
 import datetime
 import functools
 
@@ -20,10 +19,10 @@ from nova_lifecycle.adapters import placement
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import journal as journals
-from nova_lifecycle.evacuation import leases
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
 from nova_lifecycle.evacuation import store
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
@@ -31,20 +30,6 @@ LOG = logging.getLogger(__name__)
 MAX_ERROR_LENGTH = 300
 
 _FENCE_IT = 'Fence it and mark it forced down, and another host is tried.'
-
-
-@contextlib.contextmanager
-def apart(move: records.Move) -> abc.Iterator[None]:
-    """Keep one server's trouble from the others. The next pass tries again."""
-    try:
-        yield
-    except leases.LeaseLost:
-        raise
-    except store.Overtaken:
-        pass
-    except Exception:
-        LOG.exception('A step of job %s failed for server %s',
-                      move.job_id, move.server_id)
 
 
 def gist(error: object) -> str:
@@ -68,7 +53,7 @@ def follow(
     context = journal.context
     for move in under_way:
         if move.migration_id is None:
-            with apart(move):
+            with runtime.sparing(move.server_id):
                 _find_migration(journal, move)
     progress = migrations.progress(
         context, {move.server_id: move.migration_id for move in under_way})
@@ -76,7 +61,7 @@ def follow(
     failing = set()
     for move in under_way:
         now = progress[move.server_id]
-        with apart(move):
+        with runtime.sparing(move.server_id):
             if now.destination:
                 journal.note(move, destination=now.destination)
             _step(journal, move, now,
@@ -184,12 +169,12 @@ def _arrive(
 ) -> None:
     context, source = journal.context, journal.job.host
     if move.migration_id and now.status == states.BEGUN:
-        migrations.swap_status(context, move.migration_id, now.status, states.DONE)
+        migrations.swap_status(
+            context, move.migration_id, now.status, states.DONE)
     if now.host != source:
         # Nova leaves this to the source, which may never return. Until then
         # the server would count twice against quota.
-        for node_id in placement.nodes_of(context, source):
-            placement.release(context, move.server_id, node_id)
+        placement.release_host(context, move.server_id, source)
     journal.note(
         move, status=records.MOVED, phase=None,
         reason=_arrival_note(journal, move),

@@ -1,19 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """``lifecycle.evacuation.*``: a job's progress, and each server's."""
 
-from __future__ import annotations
-
 import collections
 from collections import abc
-import typing as ty
 
 from oslo_versionedobjects import fields
 
+from nova_lifecycle.adapters import types
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.runtime import notifications as notify
-
-if ty.TYPE_CHECKING:
-    from nova_lifecycle.adapters import types
 
 
 @notify.versioned

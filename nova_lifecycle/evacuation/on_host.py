@@ -1,11 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """What nova-compute does at each end of a move, so that none runs twice."""
 
-from collections import abc
-import contextlib
 import dataclasses
 import threading
-import typing as ty
 
 from nova.compute import task_states
 from nova.compute import vm_states
@@ -14,13 +11,14 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters.nova import evacuate
 from nova_lifecycle.adapters.nova import guests
-from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import migrations
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import placement
 from nova_lifecycle.adapters import types
 from nova_lifecycle.evacuation import rules
+from nova_lifecycle.runtime import hooks
 from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
@@ -35,80 +33,78 @@ class _Arrival:
 
 
 _this_thread = threading.local()
-
-
 # The managers' ids and migration ids of the evacuations being received.
 _receiving: list[tuple[int, int]] = []
 
 
-def find_disks(
-    manager: types.ComputeManager,
-    context: types.Context,
-    server_ids: abc.Sequence[str],
-) -> list[str]:
-    """Answer a conductor that takes any server left out for a no.
+class Endpoint:
+    """What a job asks of a host."""
 
-    A doubt has to be a yes, then. It is checked again before a guest is made.
-    """
-    seen = storage.look_for_disks(manager, context, server_ids)
-    return [each for each in server_ids if seen.get(each, True)]
+    target = rpc.ENDPOINT_TARGET
+
+    def __init__(self, service: types.Service) -> None:
+        self._manager = service.manager
+
+    def look_for_disks(
+        self, context: types.Context, server_ids: list[str],
+    ) -> dict[str, bool]:
+        return storage.look_for_disks(self._manager, context, server_ids)
+
+    def find_disks(
+        self, context: types.Context, server_ids: list[str],
+    ) -> list[str]:
+        """Answer an old conductor, which takes a server left out for a no.
+
+        So a doubt is a yes. It is checked again before a guest is made.
+        """
+        seen = storage.look_for_disks(self._manager, context, server_ids)
+        return [each for each in server_ids if seen.get(each, True)]
+
+    def is_receiving(self, context: types.Context, migration_id: int) -> bool:
+        return (id(self._manager), migration_id) in _receiving
 
 
-def is_receiving(manager: types.ComputeManager, migration_id: int) -> bool:
-    return (id(manager), migration_id) in _receiving
-
-
-def receive(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    rebuild: abc.Callable[..., object],
-    args: dict[str, ty.Any],
-) -> None:
-    """Do an evacuation, unless it was taken back while its cast was queued.
-
-    :param rebuild: Nova's ``rebuild_instance``, and ``args`` its arguments.
-    """
-    context, migration = context.elevated(), args['migration']
-    key = (id(manager), migration.id if migration else 0)
+def receive(call: hooks.Call) -> None:
+    """Do an evacuation, unless it was taken back while its cast was queued."""
+    if not call.kwargs.get('recreate'):
+        call()
+        return
+    context, migration = call.context.elevated(), call.kwargs['migration']
+    key = (id(call.manager), migration.id if migration else 0)
     _receiving.append(key)
     try:
         if migration and migrations.swap_status(
             context, migration.id, states.ACCEPTED, states.BEGUN,
-            dest_compute=manager.host,
+            dest_compute=call.manager.host,
         ):
-            _rebuild(manager, context, instance, rebuild, args)
+            _rebuild(context, migration.id, call)
         else:
             LOG.warning('Dropped an evacuation that was called off, or has '
-                        'been begun already', instance=instance)
+                        'been begun already', instance=call.instance)
     finally:
         _receiving.remove(key)
 
 
 def _rebuild(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    rebuild: abc.Callable[..., object],
-    args: dict[str, ty.Any],
+    context: types.Context, migration_id: int, call: hooks.Call,
 ) -> None:
-    migration_id = args['migration'].id
+    manager, instance = call.manager, call.instance
     try:
-        mappings = args.get('bdms') or storage.mappings_of(context, instance)
+        mappings = call.kwargs.get('bdms') or instance.get_bdms()
         _this_thread.arrival = _Arrival(context, migration_id, mappings)
-        args = {**args, 'bdms': mappings}
+        args = {'bdms': mappings}
         if instance.vm_state in rules.KEPT:
             args['target_state'] = vm_states.STOPPED
-        if args.get('on_shared_storage') and not storage.surely_sees_disks(
-                manager, instance, mappings):
+        if call.kwargs.get('on_shared_storage') and (
+                not storage.surely_sees_disks(manager, instance, mappings)):
             # Nova's own check would pass, and it would make a blank disk. It
             # refuses, and cleans up, if this differs from its yes or no.
             args['on_shared_storage'] = 'not seen'
-        rebuild(evacuate.without_keys(manager, mappings), context, instance,
-                **args)
+        call(evacuate.without_keys(manager, mappings), context, **args)
     except Exception:
         # Nova's first and last steps leave the record as it is if they fail.
-        migrations.swap_status(context, migration_id, states.BEGUN, states.FAILED)
+        migrations.swap_status(
+            context, migration_id, states.BEGUN, states.FAILED)
         raise
     finally:
         _this_thread.arrival = None
@@ -118,13 +114,12 @@ def _arrival() -> _Arrival | None:
     return getattr(_this_thread, 'arrival', None)
 
 
-def state_after_spawn(
-    manager: types.ComputeManager, instance: types.Instance, vm_state: str,
-) -> str:
+def after_spawn(call: hooks.Call) -> None:
     """Check that a move still stands, and keep a trashed server trashed."""
-    arrival = _arrival()
+    manager, instance, arrival = call.manager, call.instance, _arrival()
     if arrival is None:
-        return vm_state
+        call()
+        return
     status = migrations.status_of(arrival.context, arrival.migration_id)
     if status not in (states.BEGUN, states.COMPLETED):
         LOG.warning('The evacuation was called off, so its guest is removed',
@@ -139,100 +134,52 @@ def state_after_spawn(
         raise exception.UnexpectedTaskStateError(
             instance_uuid=instance.uuid, expected=task_states.REBUILD_SPAWNING,
             actual='called off')
-    return instance.vm_state if instance.vm_state in rules.KEPT else vm_state
+    vm_state, launched_at = instance.vm_state, instance.launched_at
+    call()
+    if vm_state in rules.KEPT:
+        # It was only moved, and an offload is tied to the last launch.
+        instance.vm_state, instance.launched_at = vm_state, launched_at
 
 
-def may_set_error(instance: types.Instance) -> bool:
+def set_error(call: hooks.Call) -> None:
     """A failed move leaves the trash alone, and a server that has moved on."""
     arrival = _arrival()
-    return arrival is None or not (
-        instance.vm_state in rules.KEPT or
-        arrival is getattr(_this_thread, 'called_off', None))
+    if arrival is None or not (
+            call.instance.vm_state in rules.KEPT or
+            arrival is getattr(_this_thread, 'called_off', None)):
+        call()
 
 
-def announce_start(context: types.Context, host: str) -> None:
-    """Stop the job of a host that starts while it is still forced down."""
-    if hosts.state_of(context, host) is states.HostState.FENCED:
-        hosts.record_start(context, host)
+def end_arrival(
+    manager: types.ComputeManager, context: types.Context,
+    migration: migrations.Migration,
+) -> None:
+    """Clear up after a move to this host that its death cut short."""
+    instance = servers.load(context, migration.instance_uuid)
+    if instance is None:
+        return
+    arrived = instance.host == manager.host
+    if not arrived and migrations.is_latest_here(
+            context, manager.host, migration):
+        guests.remove_guest(manager, context, instance)
+        if migration.status == states.BEGUN:
+            placement.release_host(context, instance.uuid, manager.host)
+    migrations.swap_status(
+        context, migration.id, states.BEGUN,
+        states.DONE if arrived else states.REVOKED)
 
 
-@contextlib.contextmanager
-def _apart(migration: migrations.Migration) -> abc.Iterator[None]:
-    try:
-        yield
-    except Exception:
-        LOG.exception('Could not clean up after migration %s', migration.id)
-
-
-class Leftovers:
-    """Removes what evacuations have left on this host."""
-
-    def __init__(self, manager: types.ComputeManager) -> None:
-        self._manager = manager
-        #: Moves away that were under way when this service started.
-        self._unfinished: set[int] = set()
-
-    def after_restart(self, context: types.Context) -> None:
-        host = self._manager.host
-        for migration in migrations.evacuations(context, host, [
-            states.ACCEPTED, states.BEGUN, states.DONE, states.REVOKED,
-        ]):
-            if migration.source_compute == host:
-                self._unfinished.add(migration.id)
-            elif migration.status in (states.BEGUN, states.REVOKED):
-                with _apart(migration):
-                    self._end_arrival(context, migration)
-
-    def _end_arrival(
-        self, context: types.Context, migration: migrations.Migration,
-    ) -> None:
-        """Clear up after a move to this host that its death cut short."""
-        manager = self._manager
-        instance = servers.load(context, migration.instance_uuid)
-        if instance is None:
-            return
-        arrived = instance.host == manager.host
-        if not arrived and migrations.is_latest_here(
-                context, manager.host, migration):
-            guests.remove_guest(manager, context, instance)
-            if migration.status == states.BEGUN:
-                placement.release_host(manager, context, instance.uuid)
-        migrations.swap_status(
-            context, migration.id, states.BEGUN,
-            states.DONE if arrived else states.REVOKED)
-
-    def run(self, context: types.Context) -> None:
-        manager = self._manager
-        away = [
-            each for each in migrations.evacuations(
-                context, manager.host, [states.BEGUN, states.DONE])
-            if each.source_compute == manager.host]
-        if not away or hosts.state_of(
-                context, manager.host) is not states.HostState.UP:
-            return
-        done = {each.id for each in away if each.status == states.DONE}
-        if done & self._unfinished:
-            guests.clean_up_as_at_start(manager, context)
-            self._unfinished -= done
-            return
-        for migration in away:
-            with _apart(migration):
-                self._power_off_double(context, migration)
-
-    def _power_off_double(
-        self, context: types.Context, migration: migrations.Migration,
-    ) -> None:
-        """Stop a guest that has left a host which was only cut off."""
-        manager = self._manager
-        instance = servers.load(context, migration.instance_uuid)
-        if instance is None or not (
-            instance.host != manager.host or
-            instance.task_state in task_states.rebuild_states
-        ):
-            return
-        if states.may_be_running(
-            guests.power_of(manager, instance),
-        ) and migrations.is_latest_here(context, manager.host, migration):
-            LOG.warning('Powering off a guest that has been evacuated',
-                        instance=instance)
-            guests.power_off(manager, context, instance)
+def power_off_double(
+    manager: types.ComputeManager, context: types.Context,
+    migration: migrations.Migration,
+) -> None:
+    """Stop a guest that has left a host which was only cut off."""
+    instance = servers.load(context, migration.instance_uuid)
+    if instance is None or (instance.host == manager.host and (
+            instance.task_state not in task_states.rebuild_states)):
+        return
+    if states.may_be_running(guests.power_of(manager, instance)) and (
+            migrations.is_latest_here(context, manager.host, migration)):
+        LOG.warning('Powering off a guest that has been evacuated',
+                    instance=instance)
+        guests.power_off(manager, context, instance)

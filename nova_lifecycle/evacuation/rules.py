@@ -12,12 +12,12 @@ from nova.compute import power_state
 from nova.compute import task_states
 from nova.compute import vm_states
 
-from nova_lifecycle.adapters.nova import migrations
 from nova_lifecycle.evacuation import records
 from nova_lifecycle import states
 
 if ty.TYPE_CHECKING:
     from nova_lifecycle.adapters.nova import evacuate
+    from nova_lifecycle.adapters.nova import migrations
     from nova_lifecycle.adapters import types
 
 MAX_RETRY_DELAY = 3600
@@ -86,7 +86,7 @@ class Action(enum.Enum):
     #: Follow an evacuation that someone else began.
     ADOPT = enum.auto()
     # Steps that come before a move.
-    SETTLE_TRASH = enum.auto()
+    FINISH_TRASH = enum.auto()
     CONFIRM_RESIZE = enum.auto()
     ABANDON_RESIZE = enum.auto()
 
@@ -123,7 +123,7 @@ def judge_server(server: evacuate.Server) -> Verdict:
     if migration and migration.kind == 'evacuation':
         return Verdict(Action.ADOPT)
     if task in (task_states.SOFT_DELETING, task_states.RESTORING):
-        return Verdict(Action.SETTLE_TRASH)
+        return Verdict(Action.FINISH_TRASH)
     if trashed and task == task_states.SCHEDULING:
         return Verdict(Action.WAIT, 'It is being restored from the trash.')
     if migration and task in _TWO_HOST_TASKS:

@@ -6,12 +6,9 @@ destinations and server groups. One conductor runs all the jobs of a cell, and
 nothing that it keeps in memory is needed to finish them.
 """
 
-import collections
 from collections import abc
 import contextlib
-import datetime
 import os
-import threading
 
 from oslo_log import log as logging
 
@@ -19,16 +16,17 @@ from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import migrations
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
-from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import dispatch
 from nova_lifecycle.evacuation import jobs as job_actions
 from nova_lifecycle.evacuation import journal as journals
-from nova_lifecycle.evacuation import leases
 from nova_lifecycle.evacuation import monitor
 from nova_lifecycle.evacuation.planning import disks
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import store
+from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import leases
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
@@ -39,43 +37,38 @@ PROMPT_PASSES = 10
 
 class Runner:
 
-    def __init__(
-        self, service: types.Service, stopping: threading.Event,
-    ) -> None:
+    def __init__(self, service: types.Service) -> None:
         self._service = service
-        self._stopping = stopping
-        self._leases: dict[str, leases.Lease] = {}
+        self._leases: dict[str, leases.Named] = {}
         self._memories: dict[str, dispatch.Memory] = {}
         self._seen_ended: dict[str, int] = {}
         self._under_way: list[tuple[types.Context, dict[str, int | None]]] = []
 
     def run(self, context: types.Context) -> None:
-        while self._pass(context) and not self._stopping.is_set():
+        while self._pass(context) and runtime.may_go_on():
             pass
 
     def _pass(self, context: types.Context) -> bool:
-        """Give each cell a turn; return whether any has more to send now."""
-        more = False
-        by_cell = collections.defaultdict(list)
+        """Work in each cell; return whether any has more to send now."""
         active = store.jobs_with_work(context)
-        for job in active:
-            by_cell[job.cell_id].append(job)
+        cell_ids = {job.cell_id for job in active}
         for job_id in self._memories.keys() - {job.id for job in active}:
             del self._memories[job_id]
-        self.release(context, self._leases.keys() - by_cell.keys())
+        self.release(context, keep=cell_ids)
         self._under_way = []
-        for cell in cells.list_cells(context) if by_cell else ():
+        more = []
+
+        def work(cell: types.Cell) -> None:
             try:
-                if cell.uuid in by_cell:
-                    more |= self._run_cell(context, cell)
-            except leases.LeaseLost:
+                more.append(self._run_cell(context, cell))
+            except leases.Lost:
                 LOG.warning('Another conductor has taken over the '
                             'evacuations of cell %s', cell.uuid)
-                self._leases.pop(cell.uuid, None)
-            except Exception:
-                LOG.exception('Could not run the evacuations of cell %s',
-                              cell.uuid)
-        return more
+
+        if active:
+            runtime.for_each((cell for cell in cells.list_cells(context)
+                              if cell.uuid in cell_ids), work)
+        return any(more)
 
     @property
     def has_moves_under_way(self) -> bool:
@@ -92,36 +85,18 @@ class Runner:
         return any(count <= PROMPT_PASSES
                    for count in self._seen_ended.values())
 
-    def renew(self, context: types.Context) -> None:
-        for lease in list(self._leases.values()):
-            with contextlib.suppress(leases.LeaseLost):
-                leases.renew(context, lease)
-
     def release(
-        self, context: types.Context,
-        cell_ids: abc.Iterable[str] | None = None,
+        self, context: types.Context, keep: abc.Set[str] = frozenset(),
     ) -> None:
-        for cell_id in list(self._leases if cell_ids is None else cell_ids):
-            if lease := self._leases.pop(cell_id, None):
-                leases.release(context, lease)
-
-    def _lease(
-        self, context: types.Context, cell_id: str,
-    ) -> leases.Lease | None:
-        if lease := self._leases.pop(cell_id, None):
-            try:
-                leases.renew(context, lease)
-            except leases.LeaseLost:
-                lease = None
-        lease = lease or leases.acquire(
-            context, cell_id, f'{self._service.host}:{os.getpid()}'[-255:],
-            conf.CONF.lifecycle.evacuation_lease_time)
-        if lease:
-            self._leases[cell_id] = lease
-        return lease
+        for cell_id in self._leases.keys() - keep:
+            self._leases.pop(cell_id).release(context)
 
     def _run_cell(self, context: types.Context, cell: types.Cell) -> bool:
-        lease = self._lease(context, cell.uuid)
+        # Each pass and each write renews it. A call that hangs does not.
+        lease = self._leases.setdefault(cell.uuid, leases.Named(
+            cell.uuid, store.CELL_LEASES,
+            holder=f'{self._service.host}:{os.getpid()}'[-255:],
+        )).hold(context, conf.CONF.lifecycle.evacuation_lease_time)
         if lease is None:
             return False
         context = cells.target(context, cell)
@@ -136,17 +111,16 @@ class Runner:
             for job in jobs]
         failing: set[str] = set()
         for journal in books:
-            with contextlib.suppress(store.Overtaken):
+            with contextlib.suppress(exceptions.Overtaken):
                 failing |= _catch_up(journal)
         sender = dispatch.Dispatch(
             self._service, cell,
-            [(journal, self._memory(journal)) for journal in books],
-            self._stopping)
+            [(journal, self._memory(journal)) for journal in books])
         for host in failing:
             sender.plan.hold(host)
         sender.run()
         for journal in books:
-            with contextlib.suppress(store.Overtaken):
+            with contextlib.suppress(exceptions.Overtaken):
                 journal.conclude()
             if moving := journal.having(records.MOVING):
                 self._under_way.append((context, {
@@ -173,14 +147,14 @@ def _catch_up(journal: journals.Journal) -> set[str]:
             f'still faulty, fence it and start another job.')
     for move in journal.moves:
         if move.phase == records.CLAIMING:
-            with monitor.apart(move):
+            with runtime.sparing(move.server_id):
                 monitor.drop_claim(journal, move)
     failing = monitor.follow(journal, journal.having(records.MOVING))
     if job.goes_on:
         _take_stock(journal)
     else:
         for move in journal.having(*records.QUEUED):
-            with monitor.apart(move):
+            with runtime.sparing(move.server_id):
                 journal.skip(move, job.reason)
     return failing
 
@@ -194,7 +168,7 @@ def _take_stock(journal: journals.Journal) -> None:
     found = servers.whereabouts(
         context, [move.server_id for move in left]) if left else {}
     for move in left:
-        with monitor.apart(move):
+        with runtime.sparing(move.server_id):
             host, _trashed = found.get(move.server_id, (None, False))
             dispatch.note_departure(journal, move, host)
     if journal.having(records.PENDING):
@@ -206,9 +180,3 @@ def _take_stock(journal: journals.Journal) -> None:
         for position, move in enumerate(late, len(known)):
             move.position = position
         journal.add(late)
-
-
-def prune(context: types.Context) -> None:
-    if seconds := conf.CONF.lifecycle.evacuation_job_retention:
-        store.prune(
-            context, clock.now() - datetime.timedelta(seconds=seconds))

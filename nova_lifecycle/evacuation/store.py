@@ -6,40 +6,84 @@ import dataclasses
 import datetime
 import typing as ty
 
-from oslo_db import api as oslo_db_api
 from oslo_db import exception as db_exception
+from oslo_db.sqlalchemy import types as db_types
 import sqlalchemy as sa
 
 from nova_lifecycle import clock
 from nova_lifecycle.db import base
-from nova_lifecycle.evacuation import leases
-from nova_lifecycle.evacuation import models
 from nova_lifecycle.evacuation import records
 from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import leases
 
-JOBS: ty.Any = models.Job.__table__
-MOVES: ty.Any = models.Move.__table__
-OUTAGES: ty.Any = models.Outage.__table__
+
+class _Json(db_types.JsonEncodedType):
+    cache_ok = True
+
+
+# ``records`` explains the columns.
+JOBS = sa.Table(
+    'lifecycle_evacuations', base.METADATA,
+    sa.Column('number', sa.Integer, primary_key=True),
+    *base.required(sa.String(36), 'id', 'cell_id'),
+    *base.required(sa.String(255), 'host'),
+    # active_host is the host until the job ends, so a host has one job.
+    *base.optional(sa.String(255), 'active_host', 'user_id'),
+    *base.required(sa.DateTime, 'created_at'),
+    *base.required(sa.String(16), 'status'),
+    *base.required(sa.Boolean, 'automatic', 'arrive_stopped'),
+    sa.Column('reason', sa.Text),
+    sa.Column('finished_at', sa.DateTime),
+    sa.Column('accept_disk_loss', _Json(mysql_as_medium=True)),
+    sa.Column('host_start_mark', sa.String(36)),
+    *(sa.UniqueConstraint(name, name=f'uniq_lifecycle_evacuations0{name}')
+      for name in ('id', 'active_host')),
+    sa.Index('lifecycle_evacuations_finished_at_idx', 'finished_at'))
+MOVES = sa.Table(
+    'lifecycle_evacuation_moves', base.METADATA,
+    sa.Column('job_id', sa.String(36), primary_key=True),
+    sa.Column('server_id', sa.String(36), primary_key=True),
+    *base.required(sa.String(255), 'project_id'),
+    *base.required(sa.Integer, 'position'),
+    *base.required(sa.BigInteger, 'priority'),
+    *base.required(sa.Boolean, 'trashed', 'gone'),
+    *base.required(sa.String(16), 'status'),
+    *base.optional(sa.String(255), 'name', 'destination'),
+    *base.optional(sa.Text, 'reason', 'last_error'),
+    *base.optional(_Json, 'loses', 'failed_on', 'before'),
+    *base.optional(sa.DateTime, 'retry_at', 'launched_at'),
+    sa.Column('unit', sa.String(36)),
+    sa.Column('arrives', sa.String(32)),
+    sa.Column('phase', sa.String(16)),
+    sa.Column('migration_id', sa.Integer),
+    sa.Index('lifecycle_evacuation_moves_phase_idx', 'phase'))
+#: The forced-down hosts that have had their job, or that the brake holds.
+OUTAGES = sa.Table(
+    'lifecycle_evacuation_outages', base.METADATA,
+    sa.Column('host', sa.String(255), primary_key=True),
+    *base.required(sa.String(36), 'cell_id'),
+    sa.Column('held_because', sa.Text))
+#: The right to run a cell's jobs, where conductors of every release look.
+CELL_LEASES = leases.Columns(sa.Table(
+    'lifecycle_evacuation_leases', base.METADATA,
+    sa.Column('cell_id', sa.String(36), primary_key=True),
+    *base.required(sa.Integer, 'generation'),
+    *base.required(sa.String(255), 'holder'),
+    sa.Column('expires_at', sa.DateTime),
+), 'cell_id', 'generation', 'expires_at')
 
 _JOB_COLUMNS = [
     JOBS.c[field.name] for field in dataclasses.fields(records.Job)]
 _PRUNED_AT_ONCE = 100
 
-_retry = oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
-
-
-class Overtaken(Exception):
-    """A cancel changed the row since it was read."""
-
 
 def _jobs(context: ty.Any, query: ty.Any) -> list[records.Job]:
-    return [records.Job(**row)
-            for row in context.session.execute(query).mappings()]
+    return base.read(context, records.Job, query)
 
 
 def _moves(context: ty.Any, *where: ty.Any) -> list[records.Move]:
-    return [records.Move(**row) for row in context.session.execute(
-        sa.select(MOVES).where(*where).order_by(MOVES.c.position)).mappings()]
+    return base.read(context, records.Move, sa.select(MOVES).where(
+        *where).order_by(MOVES.c.position))
 
 
 def _insert_moves(context: ty.Any, moves: abc.Iterable[records.Move]) -> None:
@@ -58,7 +102,6 @@ def create(
     return True
 
 
-@_retry
 @base.writer
 def _create(
     context: ty.Any, job: records.Job, moves: abc.Sequence[records.Move],
@@ -75,7 +118,6 @@ def _create(
     _insert_moves(context, moves)
 
 
-@base.reader
 def get(context: ty.Any, job_id: str) -> records.Job | None:
     found = _jobs(context, sa.select(*_JOB_COLUMNS).where(JOBS.c.id == job_id))
     return found[0] if found else None
@@ -100,7 +142,6 @@ def page(
     return _jobs(context, query.order_by(JOBS.c.number.desc()).limit(length))
 
 
-@base.reader
 def moves_of(
     context: ty.Any, job_ids: abc.Sequence[str],
 ) -> list[records.Move]:
@@ -119,7 +160,6 @@ def jobs_with_work(context: ty.Any) -> list[records.Job]:
                  .order_by(JOBS.c.number))
 
 
-@base.reader
 def open_moves(
     context: ty.Any, job_ids: abc.Sequence[str],
 ) -> list[records.Move]:
@@ -128,16 +168,14 @@ def open_moves(
         sa.or_(MOVES.c.status.in_(records.OPEN), MOVES.c.phase.is_not(None)))
 
 
-@_retry
 @base.writer
 def add_moves(
     context: ty.Any, lease: leases.Lease, moves: abc.Sequence[records.Move],
 ) -> None:
-    leases.renew(context, lease)
+    lease.renew(context)
     _insert_moves(context, moves)
 
 
-@_retry
 @base.writer
 def update_move(
     context: ty.Any,
@@ -145,16 +183,15 @@ def update_move(
     move: records.Move,
     values: abc.Mapping[str, ty.Any],
 ) -> None:
-    leases.renew(context, lease)
-    if not context.session.execute(
+    lease.renew(context)
+    if not base.write(context, (
         sa.update(MOVES).filter_by(
             job_id=move.job_id, server_id=move.server_id, status=move.status)
-        .values(**values),
-    ).rowcount:
-        raise Overtaken(move.server_id)
+        .values(**values)
+    )):
+        raise exceptions.Overtaken(move.server_id)
 
 
-@_retry
 @base.writer
 def update_job(
     context: ty.Any,
@@ -164,18 +201,17 @@ def update_job(
 ) -> None:
     """Change a job that is active. Only a cancel needs no lease."""
     if lease is not None:
-        leases.renew(context, lease)
+        lease.renew(context)
     if values.get('finished_at'):
         values = {**values, 'active_host': None}
-    if not context.session.execute(
+    if not base.write(context, (
         sa.update(JOBS)
         .where(JOBS.c.id == job_id, JOBS.c.active_host.is_not(None))
-        .values(**values),
-    ).rowcount:
-        raise Overtaken(job_id)
+        .values(**values)
+    )):
+        raise exceptions.Overtaken(job_id)
 
 
-@_retry
 @base.writer
 def cancel(context: ty.Any, job_id: str, reason: str) -> list[records.Move]:
     """End a job, and return the servers that it now skips."""
@@ -189,7 +225,6 @@ def cancel(context: ty.Any, job_id: str, reason: str) -> list[records.Move]:
     return _moves(context, MOVES.c.job_id == job_id, MOVES.c.reason == reason)
 
 
-@_retry
 @base.writer
 def prune(context: ty.Any, ended_before: datetime.datetime) -> None:
     ids = context.session.scalars(
@@ -211,24 +246,19 @@ class Outage(ty.NamedTuple):
     held_because: str | None
 
 
-@base.reader
 def outages(context: ty.Any) -> list[Outage]:
-    return [Outage(**row) for row in context.session.execute(
-        sa.select(OUTAGES).order_by(OUTAGES.c.host)).mappings()]
+    return base.read(
+        context, Outage, sa.select(OUTAGES).order_by(OUTAGES.c.host))
 
 
 def hold(context: ty.Any, outage: Outage) -> bool:
     """Record what the brake holds. Return False if that was known."""
     try:
-        with base.writer.using(context) as session:
-            session.execute(sa.insert(OUTAGES).values(**outage._asdict()))
+        base.write(context, sa.insert(OUTAGES).values(**outage._asdict()))
     except db_exception.DBDuplicateEntry:
         return False
     return True
 
 
-@_retry
-@base.writer
 def forget_outages(context: ty.Any, hosts: abc.Sequence[str]) -> None:
-    context.session.execute(
-        sa.delete(OUTAGES).where(OUTAGES.c.host.in_(hosts)))
+    base.write(context, sa.delete(OUTAGES).where(OUTAGES.c.host.in_(hosts)))

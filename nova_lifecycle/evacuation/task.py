@@ -12,12 +12,11 @@ from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle.evacuation import journal as journals
-from nova_lifecycle.evacuation import leases
 from nova_lifecycle.evacuation import monitor
 from nova_lifecycle.evacuation.planning import placing
 from nova_lifecycle.evacuation import records
-from nova_lifecycle.evacuation import store
 from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import leases
 from nova_lifecycle import states
 
 _PUT_BACK = ('vm_state', 'task_state', 'power_state', 'availability_zone')
@@ -29,7 +28,7 @@ _RACES = (
 
 
 class MoveTask(evacuate.TaskBase):
-    """Ends with the cast. ``following`` sees the move to its end.
+    """Ends with the cast. ``monitor`` sees the move to its end.
 
     Each step is stored first, so what a crash leaves is undone by the same
     code as a failure.
@@ -65,7 +64,8 @@ class MoveTask(evacuate.TaskBase):
             servers.swap(self.context, instance, vm_state=arrives)
             self._vm_state = arrives
         evacuate.launch(
-            self._service, contexts.with_service_token(self.context, job.user_id),
+            self._service,
+            contexts.with_service_token(self.context, job.user_id),
             instance, self._selection,
             power_on=arrives == vm_states.ACTIVE,
             needs_disk=bool(ticket.server.own_disks) and not ticket.loses,
@@ -78,8 +78,8 @@ class MoveTask(evacuate.TaskBase):
             raise exceptions.Conflict(f'Host {self._journal.job.host} {sign}.')
 
     def _last_check(self, migration_id: int) -> None:
-        # A host marks its start, then looks for migration records. We write
-        # the record, then look for the mark: one of us sees the other.
+        # A host records its start, then looks for migrations. We write the
+        # migration, then look for a start: one of us sees the other.
         self._migration_id = migration_id
         self._journal.note(self._move, migration_id=migration_id)
         self._require_dead_host()
@@ -89,9 +89,10 @@ class MoveTask(evacuate.TaskBase):
 
     def rollback(self, ex: Exception) -> None:
         move = self._move
-        if isinstance(ex, leases.LeaseLost):
+        if isinstance(ex, leases.Lost):
             self._get_out_of_the_way()
-        elif isinstance(ex, store.Overtaken):
+        elif type(ex) is exceptions.Overtaken:
+            # By a cancel. Its subclass means that the server has changed.
             return
         elif move.status != records.MOVING:
             monitor.drop_claim(self._journal, move)

@@ -1,22 +1,26 @@
 # SPDX-License-Identifier: Apache-2.0
 """What evacuation runs inside nova-conductor and nova-compute."""
 
+import functools
 import threading
 import time
 import weakref
 
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters.nova import contexts
+from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import migrations
-from nova_lifecycle.adapters.nova import storage
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import automatic
 from nova_lifecycle.evacuation import on_host
 from nova_lifecycle.evacuation import runner
+from nova_lifecycle.evacuation import store
 from nova_lifecycle.runtime import workers as runtime
+from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
 
@@ -27,47 +31,27 @@ _alarms: weakref.WeakSet[threading.Event] = weakref.WeakSet()
 
 
 class Jobs(runtime.Worker):
-    """Has a loop of its own in place of a timer, to go on without a pause."""
+    """Waits for work in place of a timer, to go on without a pause."""
 
-    binary = runtime.CONDUCTOR
     interval = 0
 
     def __init__(self, service: types.Service) -> None:
         super().__init__(service)
-        self._runner = runner.Runner(service, self.stopping)
+        self._runner = runner.Runner(service)
         self._alarm = threading.Event()
         _alarms.add(self._alarm)
 
     def on_start(self, context: types.Context) -> None:
         if self.service.periodic_enable:
-            self.service.tg.add_timer_args(
-                conf.CONF.lifecycle.evacuation_lease_time / 3, self._renew)
             threading.Thread(
                 target=self._loop, name='evacuation', daemon=True).start()
 
-    def on_stop(self) -> None:
+    def on_stop(self, context: types.Context) -> None:
         self._alarm.set()
-        if not self._one_pass.locked():
-            self._hand_over()
+        self._runner.release(context)
 
     def run(self, context: types.Context) -> None:
-        try:
-            self._runner.run(context)
-        finally:
-            if self.stopping.is_set():
-                self._hand_over()
-
-    def _hand_over(self) -> None:
-        try:
-            self._runner.release(contexts.admin())
-        except Exception as error:
-            LOG.warning('The evacuation leases are left to lapse: %s', error)
-
-    def _renew(self) -> None:
-        try:
-            self._runner.renew(contexts.admin())
-        except Exception as error:
-            LOG.warning('Could not renew the evacuation leases: %s', error)
+        self._runner.run(context)
 
     def _loop(self) -> None:
         while not self.stopping.is_set():
@@ -90,79 +74,61 @@ class Jobs(runtime.Worker):
                 self._alarm.wait(left)
 
 
-class Outages(runtime.Worker):
-    """Starts automatic jobs, and prunes old ones."""
-
-    binary = runtime.CONDUCTOR
-
-    @property
-    def interval(self) -> float:
-        return conf.CONF.lifecycle.evacuation_poll_interval
-
-    def run(self, context: types.Context) -> None:
-        automatic.look(context)
-        runner.prune(context)
-
-
-class Leftovers(runtime.Worker):
-    binary = runtime.COMPUTE
-    interval = 60
+class ConductorEndpoint:
+    target = rpc.ENDPOINT_TARGET
 
     def __init__(self, service: types.Service) -> None:
-        super().__init__(service)
-        self._leftovers = on_host.Leftovers(service.manager)
-
-    def on_start(self, context: types.Context) -> None:
-        self._leftovers.after_restart(context)
-
-    def run(self, context: types.Context) -> None:
-        self._leftovers.run(context)
-
-
-class ConductorEndpoint(runtime.Endpoint):
-    binary = runtime.CONDUCTOR
+        pass
 
     def wake_evacuations(self, context: types.Context) -> None:
         for alarm in list(_alarms):
             alarm.set()
 
-    def swap_migration_status(
-        self,
-        context: types.Context,
-        migration_id: int,
-        old: str,
-        new: str,
-        values: dict[str, str],
-    ) -> bool:
-        return migrations.swap_status(
-            context, migration_id, old, new, **values)
 
-    def mark_host_start(self, context: types.Context, host: str) -> None:
-        hosts.record_start(context, host)
+class Outages(runtime.Worker):
+    """Starts automatic jobs, and prunes old ones."""
+
+    interval_option = 'evacuation_poll_interval'
+    exclusive = 'outages'
+
+    def run(self, context: types.Context) -> None:
+        automatic.look(context)
+        if seconds := conf.CONF.lifecycle.evacuation_job_retention:
+            store.prune(context, clock.after(-seconds))
 
 
-class ComputeEndpoint(runtime.Endpoint):
+class Leftovers(runtime.Worker):
+    """Removes what evacuations have left on this host."""
+
     binary = runtime.COMPUTE
+    interval = 60
+    #: Moves away that were under way when this service started.
+    _unfinished = frozenset[int]()
 
-    def find_disks(
-        self, context: types.Context, server_ids: list[str],
-    ) -> list[str]:
-        return on_host.find_disks(self._service.manager, context, server_ids)
+    def on_start(self, context: types.Context) -> None:
+        host = self.manager.host
+        found = migrations.evacuations(context, host, [
+            states.ACCEPTED, states.BEGUN, states.DONE, states.REVOKED])
+        self._unfinished = frozenset(
+            each.id for each in found if each.source_compute == host)
+        runtime.for_each(
+            (each for each in found if each.source_compute != host and
+             each.status in (states.BEGUN, states.REVOKED)),
+            functools.partial(on_host.end_arrival, self.manager, context))
 
-    def look_for_disks(
-        self, context: types.Context, server_ids: list[str],
-    ) -> dict[str, bool]:
-        return storage.look_for_disks(
-            self._service.manager, context, server_ids)
-
-    def is_receiving(self, context: types.Context, migration_id: int) -> bool:
-        return on_host.is_receiving(self._service.manager, migration_id)
-
-
-WORKERS: list[type[runtime.Worker]] = [Outages, Jobs, Leftovers]
-
-
-ENDPOINTS: list[type[runtime.Endpoint]] = [ConductorEndpoint, ComputeEndpoint]
-
-
-SYSTEM_METADATA_KEYS: list[str] = []
+    def run(self, context: types.Context) -> None:
+        host = self.manager.host
+        away = [
+            each for each in migrations.evacuations(
+                context, host, [states.BEGUN, states.DONE])
+            if each.source_compute == host]
+        if not away or hosts.state_of(
+                context, host) is not states.HostState.UP:
+            return
+        done = {each.id for each in away if each.status == states.DONE}
+        if done & self._unfinished:
+            guests.clean_up_as_at_start(self.manager, context)
+            self._unfinished -= done
+        else:
+            runtime.for_each(away, functools.partial(
+                on_host.power_off_double, self.manager, context))

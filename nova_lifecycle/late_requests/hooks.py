@@ -16,7 +16,8 @@ from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle.late_requests import rules
-from nova_lifecycle.stop import start
+from nova_lifecycle.runtime import workers as runtime
+from nova_lifecycle.stop import service as stop
 
 LOG = logging.getLogger(__name__)
 
@@ -58,9 +59,8 @@ class Guard:
             if reason:
                 LOG.warning('Dropped %s for a server, as %s', method, reason,
                             instance=sent)
-                if self._host and method == 'unshelve_instance' and (
-                        current := servers.load(context, sent.uuid)):
-                    start.release_if_offloaded(context, current)
+                if self._host and method == 'unshelve_instance':
+                    stop.release_if_offloaded(context, sent.uuid)
                 rpc.refuse(sent, method, method in rules.READS)
             yield
         finally:
@@ -97,5 +97,12 @@ class Guard:
             row.host, row.task_state, bool(row.launched_at),
             leaving=(row.host == self._host and
                      row.task_state in task_states.rebuild_states and
-                     migrations.is_being_evacuated(context, row.uuid, row.host)),
+                     migrations.is_being_evacuated(
+                         context, row.uuid, row.host)),
             later_actions=later, action=action)
+
+
+def guard_for(service: types.Service) -> Guard | None:
+    if service.binary == runtime.COMPUTE:
+        return Guard(service.host)
+    return Guard(None) if service.binary == runtime.CONDUCTOR else None

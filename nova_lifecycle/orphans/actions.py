@@ -25,7 +25,8 @@ from nova_lifecycle.orphans import quarantine
 from nova_lifecycle.orphans import reconcile
 from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
-from nova_lifecycle.trash import retention
+from nova_lifecycle import states
+from nova_lifecycle.trash import service as trash
 
 LOG = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ def _held(
     with cases.held(context, server_id, wait=True, dry_run=dry_run) as case:
         reconcile.follow_server(case)
         if case.finding.status == Status.TRASHED:
-            raise exceptions.Conflict(
+            raise exceptions.InTrash(
                 f'Server {server_id} is in the trash. Take it out with '
                 f'"openstack server trash restore" first.')
         yield case
@@ -63,7 +64,7 @@ def _require_orphan(case: cases.Case) -> None:
 
 
 def _owner_is_back(case: cases.Case) -> exceptions.Conflict:
-    return exceptions.Conflict(
+    return exceptions.OwnerExists(
         f'The owner of server {case.finding.server_id} exists again, which '
         f'ends the finding and any quarantine. If another of its owners is '
         f'still missing, "openstack server orphan show" says so.')
@@ -112,8 +113,8 @@ def release(context: types.Context, server_id: str, dry_run: bool) -> Outcome:
 def retention_for(case: cases.Case) -> int:
     """Return how long the trash would keep the server; raise if not at all."""
     instance = case.instance
-    seconds = retention.for_project(case.context, instance.project_id).seconds
-    if not retention.trash_is_on():
+    seconds = trash.retention_of(case.context, instance.project_id).seconds
+    if not trash.is_on():
         problem = ('the trash is off. Set [DEFAULT] reclaim_instance_interval '
                    'above 0 first')
     elif not seconds:
@@ -125,7 +126,7 @@ def retention_for(case: cases.Case) -> int:
                    'delete"')
     else:
         return seconds
-    raise exceptions.Conflict(
+    raise exceptions.NotRestorable(
         f'Server {instance.uuid} could not be restored if it were deleted: '
         f'{problem}.')
 
@@ -178,7 +179,7 @@ def _new_user(
     """Return the id as Keystone spells it, and warnings; or refuse."""
     project_id = case.instance.project_id
     if directory.is_deleted(keystone.Kind.PROJECT, project_id):
-        raise exceptions.Conflict(
+        raise exceptions.OwnerDeleted(
             f'Project {project_id} was deleted, and a server cannot move to '
             f'another. Re-create it with "keystone-manage project_setup '
             f'--project-id {project_id} --project-name NAME" first.')
@@ -224,7 +225,7 @@ def _hand_to(
     ownership.write_records(case.context, instance.uuid, user_id)
     # Our own stop may have ended meanwhile, which is no reason to fail.
     case.load()
-    if rules.is_trashed(case.instance) or rules.why_not_reassign(
+    if states.is_trashed_or_entering(case.instance) or rules.why_not_reassign(
         case.instance, needs_owner=False,
     ):
         raise exceptions.ServerChanged(instance.uuid)

@@ -8,7 +8,6 @@ import time
 import typing as ty
 
 from oslo_log import log as logging
-from oslo_utils import uuidutils
 
 from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import cells
@@ -21,6 +20,7 @@ from nova_lifecycle.orphans import notifications
 from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
 from nova_lifecycle.orphans import store
+from nova_lifecycle.runtime import leases
 from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ LEASE_SECONDS = 120
 PATIENCE_SECONDS = 10.0
 
 
-class Busy(exceptions.Conflict):
+class Busy(exceptions.Overtaken):
 
     def __init__(self, server_id: str) -> None:
         super().__init__(
@@ -67,9 +67,13 @@ class Case:
     #: Once loaded, reaches the server's cell.
     context: types.Context
     finding: records.Finding
-    #: Changes the finding in memory alone, and the server not at all.
-    dry_run: bool = False
+    lease: leases.Lease | None
     instance: types.Instance = dataclasses.field(init=False)
+
+    @property
+    def dry_run(self) -> bool:
+        """It changes the finding in memory, and the server not at all."""
+        return self.lease is None
 
     def load(self) -> None:
         """Read the server; if it is gone for good, so is the finding."""
@@ -88,10 +92,11 @@ class Case:
 
     def save(self, **values: ty.Any) -> None:
         """Write, and renew the lease. Call it before touching the server."""
-        if not self.dry_run and not store.save(self.context, self.finding, {
-            'lease_until': clock.after(LEASE_SECONDS), **values,
-        }):
-            raise Busy(self.finding.server_id)
+        try:
+            if self.lease:
+                self.lease.renew(self.context, **values)
+        except leases.Lost as error:
+            raise Busy(self.finding.server_id) from error
         self.finding = dataclasses.replace(self.finding, **values)
 
     def note(self, text: str | None) -> None:
@@ -111,28 +116,30 @@ class Case:
 
 def _claim(
     context: types.Context, server_id: str, patience: float,
-) -> records.Finding:
-    lease = uuidutils.generate_uuid()
+) -> tuple[records.Finding, leases.Lease]:
     deadline = time.monotonic() + patience
     while True:
-        store.claim(context, server_id, lease, clock.after(LEASE_SECONDS))
+        # If its holder dies, a worker finds the row due.
+        lease = leases.claim(context, store.LEASES, server_id, LEASE_SECONDS,
+                             due_at=clock.now())
         finding = store.get(context, server_id)
         if finding is None:
             raise NoFinding(server_id)
-        if finding.lease == lease:
-            return finding
+        if lease:
+            return finding, lease
         if time.monotonic() >= deadline:
             raise Busy(server_id)
         time.sleep(0.1)
 
 
-def _let_go(context: types.Context, finding: records.Finding) -> None:
+def _let_go(
+    context: types.Context, finding: records.Finding, lease: leases.Lease,
+) -> None:
     due_at = rules.next_due(finding, policy(), clock.now())
     if finding.status == records.Status.CLEARED and due_at is None:
-        store.delete(context, finding)
+        store.delete(context, lease)
     else:
-        store.save(context, finding, {
-            'lease': None, 'lease_until': None, 'due_at': due_at})
+        lease.release(context, lease=None, due_at=due_at)
 
 
 @contextlib.contextmanager
@@ -146,11 +153,11 @@ def held(
     """Hold a finding. The caller has checked policy, and loads the server."""
     context = context.elevated()
     if dry_run:
-        yield Case(context, find(context, server_id), dry_run=True)
+        yield Case(context, find(context, server_id), None)
         return
-    case = Case(
-        context, _claim(context, server_id, PATIENCE_SECONDS if wait else 0))
+    finding, lease = _claim(context, server_id, PATIENCE_SECONDS * wait)
+    case = Case(context, finding, lease)
     try:
         yield case
     finally:
-        _let_go(context, case.finding)
+        _let_go(context, case.finding, lease)

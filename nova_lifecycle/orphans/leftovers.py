@@ -18,7 +18,7 @@ def of_owner(
 ) -> dict[str, ty.Any]:
     """The owner need have no server left."""
     if not owners.Directory(context).is_deleted(kind, owner_id):
-        raise exceptions.Conflict(
+        raise exceptions.OwnerExists(
             f'The {kind} {owner_id} exists, so it has left nothing behind. '
             f'List its resources with the usual commands.')
     if kind is Kind.PROJECT:

@@ -1,18 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 """``lifecycle.orphan.*`` and ``lifecycle.orphan_scan.*``."""
 
-from __future__ import annotations
-
-import typing as ty
-
 from oslo_versionedobjects import fields
 
+from nova_lifecycle.adapters import types
+from nova_lifecycle.orphans import records
+from nova_lifecycle.orphans import scan_store
 from nova_lifecycle.runtime import notifications as notify
-
-if ty.TYPE_CHECKING:
-    from nova_lifecycle.adapters import types
-    from nova_lifecycle.orphans import records
-    from nova_lifecycle.orphans import scan_store
 
 
 @notify.versioned

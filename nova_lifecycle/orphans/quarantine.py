@@ -66,7 +66,7 @@ def impose(case: cases.Case) -> None:
 
 
 def lift(case: cases.Case, **values: ty.Any) -> None:
-    """Give the finding new values, and mark its quarantine for undoing."""
+    """Give the finding new values, and have its quarantine undone."""
     if case.finding.status in rules.CONFINED:
         values['pending'] = Pending.LIFT
     case.save(**{'note': None, 'attempts': 0, **values})

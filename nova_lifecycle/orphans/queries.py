@@ -8,15 +8,12 @@ import typing as ty
 
 from nova.compute import task_states
 from nova.compute import vm_states
-from nova.db.api import api as api_db
-from nova.db.api import models as api_models
-from nova.db.main import api as db
-from nova.db.main import models
-from nova.network import model as network_model
 import sqlalchemy as sa
 
+from nova_lifecycle.adapters import neutron
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters import types
+from nova_lifecycle.db import base
 
 #: The most volumes, ports or addresses that are recorded for one server.
 MAX_HELD = 256
@@ -49,7 +46,7 @@ class Holder:
     holds: dict[str, ty.Any]
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def count_by_owner(context: types.Context) -> dict[Owner, int]:
     return {
         Owner(project_id, user_id): count
@@ -60,7 +57,7 @@ def count_by_owner(context: types.Context) -> dict[Owner, int]:
             .group_by(_SERVER.project_id, _SERVER.user_id))}
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def servers_of(context: types.Context, owners: abc.Set[Owner]) -> list[str]:
     return [
         uuid for uuid, *owner in context.session.execute(
@@ -71,7 +68,7 @@ def servers_of(context: types.Context, owners: abc.Set[Owner]) -> list[str]:
         if Owner(*owner) in owners]
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def states_of(
     context: types.Context, uuids: abc.Collection[str],
 ) -> dict[str, State]:
@@ -81,11 +78,11 @@ def states_of(
         .where(rows.EXISTS_UNINDEXED, _SERVER.uuid.in_(uuids)))}
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def holders(
     context: types.Context, uuids: abc.Collection[str],
 ) -> list[Holder]:
-    devices = models.BlockDeviceMapping.__table__.c
+    devices = rows.DEVICES.c
     volumes = collections.defaultdict(list)
     for volume in context.session.execute(
         sa.select(devices.instance_uuid, devices.volume_id, devices.boot_index)
@@ -93,7 +90,7 @@ def holders(
                devices.volume_id.is_not(None)).order_by(devices.id),
     ):
         volumes[volume.instance_uuid].append(volume)
-    caches = models.InstanceInfoCache.__table__
+    caches = rows.INFO_CACHES
     query = sa.select(
         _SERVER.uuid, _SERVER.display_name, _SERVER.project_id,
         _SERVER.user_id, _SERVER.host, _SERVER.vcpus, _SERVER.memory_mb,
@@ -107,7 +104,7 @@ def holders(
 
 
 def _holds(server: ty.Any, volumes: list[ty.Any]) -> dict[str, ty.Any]:
-    ports = network_model.NetworkInfo.hydrate(server.network_info or '[]')
+    ports = neutron.parse_cache(server.network_info)
     on_volume = any(volume.boot_index == 0 for volume in volumes)
     root_gb = 0 if on_volume else server.root_gb or 0
     amounts = {
@@ -128,10 +125,10 @@ def _holds(server: ty.Any, volumes: list[ty.Any]) -> dict[str, ty.Any]:
     }
 
 
-@api_db.context_manager.reader
+@base.reader
 def has_servers(context: types.Context, **owner: str) -> bool:
     """Ask the API database, by ``user_id`` or by ``project_id``."""
-    mappings = api_models.InstanceMapping.__table__
+    mappings = rows.MAPPINGS
     return context.session.scalar(
         sa.select(mappings.c.id).filter_by(**owner).where(
             sa.not_(sa.func.coalesce(mappings.c.queued_for_delete, False)),

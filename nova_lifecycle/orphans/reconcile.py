@@ -8,6 +8,7 @@ from nova_lifecycle.orphans import owners
 from nova_lifecycle.orphans import quarantine
 from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
+from nova_lifecycle import states
 
 Status = records.Status
 
@@ -19,7 +20,7 @@ def follow_server(case: cases.Case) -> None:
     """Load the server, and take in what was done to it through Nova."""
     case.load()
     status = case.finding.status
-    trashed = rules.is_trashed(case.instance)
+    trashed = states.is_trashed_or_entering(case.instance)
     if trashed and status not in (Status.TRASHED, Status.CLEARED):
         note_trashed(case)
     elif status == Status.TRASHED and not trashed:

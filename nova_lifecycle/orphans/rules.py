@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """The decisions about orphans, as pure functions."""
 
+from __future__ import annotations
+
 from collections import abc
 import dataclasses
 import datetime
@@ -9,10 +11,12 @@ import typing as ty
 from nova.compute import task_states
 from nova.compute import vm_states
 
-from nova_lifecycle.adapters import types
-from nova_lifecycle.orphans import queries
 from nova_lifecycle.orphans import records
 from nova_lifecycle import states
+
+if ty.TYPE_CHECKING:
+    from nova_lifecycle.adapters import types
+    from nova_lifecycle.orphans import queries
 
 Status = records.Status
 
@@ -23,7 +27,7 @@ SLOW_RETRY = datetime.timedelta(seconds=60)
 
 CONFINED = (Status.QUARANTINED, Status.APPROVED)
 
-_UNSETTLED = {
+_IN_BETWEEN = {
     vm_states.BUILDING: 'it is still being built. Wait for that to end',
     vm_states.RESIZED: 'its resize is not confirmed. Confirm or revert it',
     vm_states.RESCUED: 'it is in rescue. Unrescue it',
@@ -31,7 +35,7 @@ _UNSETTLED = {
 _VTPM = ('its vTPM secret belongs to its user, and nobody else could boot it '
          'again. Copy its data out while it runs, or re-create the user')
 
-Server: ty.TypeAlias = types.Instance | queries.State
+Server: ty.TypeAlias = 'types.Instance | queries.State'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,11 +77,6 @@ def too_many_vanished(
     return vanished > floor and vanished * 100 > owners * percent
 
 
-def is_trashed(server: Server) -> bool:
-    return (server.vm_state == vm_states.SOFT_DELETED or
-            server.task_state == task_states.SOFT_DELETING)
-
-
 def is_running(server: Server) -> bool:
     """A paused guest does nothing, and a stop would lose its memory."""
     if server.vm_state == vm_states.ERROR:
@@ -100,7 +99,8 @@ def has_drifted(finding: records.Finding, server: Server | None) -> bool:
     return (
         server is None or
         server.user_id != finding.user_id or
-        is_trashed(server) != (finding.status == Status.TRASHED) or
+        states.is_trashed_or_entering(server) !=
+        (finding.status == Status.TRASHED) or
         (finding.status == Status.APPROVED and bool(breach(finding, server))))
 
 
@@ -117,7 +117,7 @@ def why_not_quarantine(
     if needs_owner and server.vm_state != vm_states.STOPPED:
         return _VTPM
     # A task on a fenced host never ends.
-    return _UNSETTLED.get(server.vm_state) or (
+    return _IN_BETWEEN.get(server.vm_state) or (
         None if host is states.HostState.FENCED else _busy(server))
 
 
@@ -126,7 +126,7 @@ def why_not_reassign(server: Server, needs_owner: bool) -> str | None:
         return _VTPM
     if server.vm_state == vm_states.RESCUED:
         return _busy(server)
-    return _UNSETTLED.get(server.vm_state) or _busy(server)
+    return _IN_BETWEEN.get(server.vm_state) or _busy(server)
 
 
 def why_wait(server: Server, host: states.HostState | None) -> str | None:
@@ -135,7 +135,7 @@ def why_wait(server: Server, host: states.HostState | None) -> str | None:
         return 'its host is down'
     if server.task_state:
         return f'its task state is {server.task_state}'
-    if server.vm_state in _UNSETTLED:
+    if server.vm_state in _IN_BETWEEN:
         return f'it is {server.vm_state}'
     return None
 

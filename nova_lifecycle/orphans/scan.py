@@ -9,7 +9,6 @@ dead one's scan starts it again.
 from collections import abc
 import dataclasses
 import functools
-import threading
 import time
 import typing as ty
 
@@ -30,6 +29,8 @@ from nova_lifecycle.orphans import rules
 from nova_lifecycle.orphans import scan_store
 from nova_lifecycle.orphans import steps
 from nova_lifecycle.orphans import store
+from nova_lifecycle.runtime import leases
+from nova_lifecycle.runtime import workers as runtime
 
 LOG = logging.getLogger(__name__)
 
@@ -59,20 +60,16 @@ class Report:
     unavailable_cells: list[str] = dataclasses.field(default_factory=list)
 
 
-class _Interrupted(Exception):
-    """The service is stopping, or another conductor has taken over."""
-
-
 def run(
-    context: types.Context, scan: scan_store.Scan, stopping: threading.Event,
+    context: types.Context, scan: scan_store.Scan, lease: leases.Lease,
 ) -> bool:
     """Run a claimed scan; False if it was left for another conductor."""
-    scanner = _Scanner(context, scan, stopping)
+    scanner = _Scanner(context, scan, lease)
     error = None
     try:
         scanner.run()
-    except _Interrupted:
-        scan_store.swap(context, scan, lease_until=None)
+    except leases.Lost:
+        lease.release(context)
         return False
     except exceptions.LifecycleError as failure:
         error = str(failure)
@@ -81,14 +78,13 @@ def run(
         error = (f'The scan failed with {type(failure).__name__}. See the '
                  f"conductor's log.")
         LOG.exception('Orphan scan %s failed', scan.uuid)
-    finished = scan_store.swap(
-        context, scan, phase='finished', finished_at=clock.now(), error=error,
-        status=(
-            scan_store.Status.FAILED if error else scan_store.Status.DONE),
-        report=dataclasses.asdict(scanner.report), lease_until=None)
-    if finished:
-        notifications.send_scan(context, finished)
-    return finished is not None
+    values: dict[str, ty.Any] = {
+        'phase': 'finished', 'finished_at': clock.now(), 'error': error,
+        'status': scan_store.Status('failed' if error else 'done'),
+        'report': dataclasses.asdict(scanner.report), 'lease_until': None}
+    lease.renew(context, **values)
+    notifications.send_scan(context, dataclasses.replace(scan, **values))
+    return True
 
 
 def _batches(items: abc.Sequence[T]) -> abc.Iterator[abc.Sequence[T]]:
@@ -102,12 +98,12 @@ class _Scanner:
         self,
         context: types.Context,
         scan: scan_store.Scan,
-        stopping: threading.Event,
+        lease: leases.Lease,
     ) -> None:
         self.report = Report()
         self._context = context
         self._scan = scan
-        self._stopping = stopping
+        self._lease = lease
         self._directory = owners.Directory(scan)
         self._cells: list[types.Cell] = []
         self._last_beat = 0.0
@@ -144,16 +140,13 @@ class _Scanner:
 
     def _beat(self, phase: str | None = None) -> None:
         """Renew the lease and publish progress, about once a second."""
-        if self._stopping.is_set():
-            raise _Interrupted()
+        if not runtime.may_go_on():
+            raise leases.Lost('The service is stopping')
         if phase or time.monotonic() - self._last_beat >= 1:
-            renewed = scan_store.swap(
-                self._context, self._scan, phase=phase or self._scan.phase,
-                lease_until=clock.after(LEASE_SECONDS),
-                report=dataclasses.asdict(self.report))
-            if renewed is None:
-                raise _Interrupted()
-            self._scan, self._last_beat = renewed, time.monotonic()
+            self._lease.renew(
+                self._context, report=dataclasses.asdict(self.report),
+                **({'phase': phase} if phase else {}))
+            self._last_beat = time.monotonic()
 
     def _count_servers(self) -> dict[str, dict[Owner, int]]:
         every_cell = cells.all_cells(self._context)
@@ -186,7 +179,7 @@ class _Scanner:
         reasons: abc.Mapping[Owner, str],
         known: list[tuple[str, str, str]],
     ) -> None:
-        # Users and projects are judged apart: an LDAP outage takes only users.
+        # Each kind is judged by itself: an LDAP outage takes only users.
         accounted = dict(zip(
             (Kind.PROJECT, Kind.USER), rules.accounted_for(reasons, known),
             strict=True))

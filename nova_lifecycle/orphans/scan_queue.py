@@ -2,7 +2,6 @@
 """Queue scans, and run them one at a time across all conductors."""
 
 import datetime
-import threading
 
 from nova_lifecycle.adapters import keystone
 from nova_lifecycle.adapters import types
@@ -13,6 +12,8 @@ from nova_lifecycle.orphans import queries
 from nova_lifecycle.orphans import scan as scanner
 from nova_lifecycle.orphans import scan_store
 from nova_lifecycle.orphans import store
+from nova_lifecycle.runtime import leases
+from nova_lifecycle.runtime import workers as runtime
 
 Origin = scan_store.Origin
 
@@ -30,7 +31,7 @@ def request(
     One that has begun will not do: it may be past the owner in question.
     """
     if not conf.has_credentials():
-        raise exceptions.Conflict(
+        raise exceptions.FeatureOff(
             'Scans are off: [lifecycle_auth] in nova.conf has no credentials '
             'for Keystone. Set them for the API and the conductors.')
     unfinished = scan_store.unfinished(context)
@@ -39,7 +40,7 @@ def request(
                 0, dry_run, accept_vanished):
             return scan
     if len(unfinished) >= MAX_QUEUED:
-        raise exceptions.Conflict(
+        raise exceptions.TooManyScans(
             f'{MAX_QUEUED} scans are waiting already. Let them finish; if '
             f'none does, check that a conductor runs the workers.')
     return scan_store.create(context, origin, dry_run, accept_vanished)
@@ -73,13 +74,14 @@ def on_keystone_event(
         request(context, Origin.NOTIFICATION)
 
 
-def run_queue(context: types.Context, stopping: threading.Event) -> None:
-    for scan in scan_store.unfinished(context):
-        if stopping.is_set() or (
-                scan.lease_until and scan.lease_until > clock.now()):
+def run_queue(context: types.Context) -> None:
+    for queued in scan_store.unfinished(context):
+        lease = runtime.may_go_on() and leases.claim(
+            context, scan_store.LEASES, queued.id, scanner.LEASE_SECONDS)
+        if not lease:
             return
-        claimed = scan_store.swap(
-            context, scan, generation=scan.generation + 1,
-            lease_until=clock.after(scanner.LEASE_SECONDS))
-        if claimed is None or not scanner.run(context, claimed, stopping):
+        scan = scan_store.get(context, queued.uuid)
+        if scan is None or scan.status != scan_store.Status.RUNNING:
+            lease.release(context)
+        elif not scanner.run(context, scan, lease):
             return

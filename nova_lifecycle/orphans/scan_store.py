@@ -6,37 +6,33 @@ import datetime
 import enum
 import typing as ty
 
-from oslo_db import api as oslo_db_api
 from oslo_utils import uuidutils
 import sqlalchemy as sa
 
 from nova_lifecycle import clock
 from nova_lifecycle.db import base
+from nova_lifecycle.runtime import leases
 
 SCANS = sa.Table(
-    'lifecycle_orphan_scans', base.Model.metadata,
+    'lifecycle_orphan_scans', base.METADATA,
     sa.Column('id', sa.Integer, primary_key=True),
-    sa.Column('uuid', sa.String(36), nullable=False),
-    *(sa.Column(name, sa.String(16), nullable=False)
-      for name in ('status', 'origin')),
-    sa.Column('phase', sa.String(32), nullable=False),
-    *(sa.Column(name, sa.String(255)) for name in ('user_id', 'project_id')),
-    sa.Column('dry_run', sa.Boolean, nullable=False),
-    *(sa.Column(name, sa.Integer, nullable=False)
-      for name in ('accept_vanished', 'generation')),
-    sa.Column('created_at', sa.DateTime, nullable=False),
-    *(sa.Column(name, sa.DateTime) for name in ('finished_at', 'lease_until')),
-    sa.Column('report', sa.JSON, nullable=False),
+    *base.required(sa.String(36), 'uuid'),
+    *base.required(sa.String(16), 'status', 'origin'),
+    *base.required(sa.String(32), 'phase'),
+    *base.required(sa.Boolean, 'dry_run'),
+    *base.required(sa.Integer, 'accept_vanished', 'generation'),
+    *base.required(sa.DateTime, 'created_at'),
+    *base.required(sa.JSON, 'report'),
+    *base.optional(sa.String(255), 'user_id', 'project_id'),
+    *base.optional(sa.DateTime, 'finished_at', 'lease_until'),
     sa.Column('error', sa.Text),
     sa.Index('lifecycle_orphan_scans_uuid_idx', 'uuid', unique=True),
-    sa.Index('lifecycle_orphan_scans_status_idx', 'status'),
-)
+    sa.Index('lifecycle_orphan_scans_status_idx', 'status'))
+LEASES = leases.Columns(SCANS, 'id', 'generation', 'lease_until')
 _COLUMNS = SCANS.c
 
 #: How many finished scans are remembered.
 HISTORY = 1000
-
-_retry = oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
 
 
 class Status(enum.StrEnum):
@@ -72,13 +68,8 @@ class Scan:
     lease_until: datetime.datetime | None
 
 
-@base.reader
-def _select(context: ty.Any, query: sa.Select[ty.Any]) -> list[Scan]:
-    return [Scan(**row._mapping) for row in context.session.execute(query)]
-
-
 def get(context: ty.Any, uuid: str) -> Scan | None:
-    found = _select(context, sa.select(SCANS).filter_by(uuid=uuid))
+    found = base.read(context, Scan, sa.select(SCANS).filter_by(uuid=uuid))
     return found[0] if found else None
 
 
@@ -90,15 +81,15 @@ def page(
     query = sa.select(SCANS).filter_by(**filters)
     if before:
         query = query.where(_COLUMNS.id < before.id)
-    return _select(context, query.order_by(_COLUMNS.id.desc()).limit(length))
+    return base.read(
+        context, Scan, query.order_by(_COLUMNS.id.desc()).limit(length))
 
 
 def unfinished(context: ty.Any) -> list[Scan]:
-    return _select(context, sa.select(SCANS).filter_by(
+    return base.read(context, Scan, sa.select(SCANS).filter_by(
         status=Status.RUNNING).order_by(_COLUMNS.id))
 
 
-@_retry
 @base.writer
 def create(
     context: ty.Any, origin: Origin, dry_run: bool, accept_vanished: int,
@@ -110,15 +101,5 @@ def create(
         created_at=clock.now(), report={}, generation=0)).inserted_primary_key
     context.session.execute(sa.delete(SCANS).where(
         _COLUMNS.id <= row_id - HISTORY, _COLUMNS.status != Status.RUNNING))
-    (scan,) = _select(context, sa.select(SCANS).filter_by(id=row_id))
+    (scan,) = base.read(context, Scan, sa.select(SCANS).filter_by(id=row_id))
     return scan
-
-
-@_retry
-@base.writer
-def swap(context: ty.Any, scan: Scan, **values: ty.Any) -> Scan | None:
-    """Write a running scan; None if another has claimed it since."""
-    count = context.session.execute(sa.update(SCANS).filter_by(
-        id=scan.id, generation=scan.generation, status=Status.RUNNING,
-    ).values(values)).rowcount
-    return dataclasses.replace(scan, **values) if count else None

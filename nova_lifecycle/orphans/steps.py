@@ -4,7 +4,6 @@
 from collections import abc
 import contextlib
 import functools
-import threading
 
 from oslo_log import log as logging
 
@@ -23,7 +22,8 @@ from nova_lifecycle.orphans import reconcile
 from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
 from nova_lifecycle.orphans import store
-from nova_lifecycle.trash import delete
+from nova_lifecycle.runtime import workers as runtime
+from nova_lifecycle.trash import service as trash
 
 LOG = logging.getLogger(__name__)
 
@@ -31,19 +31,24 @@ LOG = logging.getLogger(__name__)
 BATCH = 500
 
 
-@contextlib.contextmanager
-def _noting_failure(case: cases.Case) -> abc.Iterator[None]:
-    """Put what went wrong where the API shows it."""
-    try:
-        yield
-    except exceptions.NotFound:
-        pass
-    except exceptions.LifecycleError as error:
-        case.note(str(error))
-    except Exception as error:
-        LOG.exception('A step failed for orphan %s', case.finding.server_id)
-        case.note(f'The last step failed with {type(error).__name__}, and '
-                  f"will be tried again. See the conductor's log.")
+def _work_on(
+    context: types.Context, server_id: str,
+    step: abc.Callable[[cases.Case], object], wait: bool,
+) -> None:
+    """Take a step, and put what went wrong where the API shows it."""
+    # Another conductor has it, or has finished with it.
+    with (contextlib.suppress(cases.Busy, exceptions.NotFound),
+          cases.held(contexts.renewed(context), server_id, wait=wait) as case):
+        try:
+            step(case)
+        except exceptions.NotFound:
+            raise
+        except exceptions.LifecycleError as error:
+            case.note(str(error))
+        except Exception as error:
+            LOG.exception('A step failed for orphan %s', server_id)
+            case.note(f'The last step failed with {type(error).__name__}, and '
+                      f"will be tried again. See the conductor's log.")
 
 
 class Pass:
@@ -53,16 +58,9 @@ class Pass:
         self._context = context
         self._outage: keystone.KeystoneError | None = None
 
-    def run(self, stopping: threading.Event) -> None:
-        for server_id in store.due(self._context, BATCH):
-            if stopping.is_set():
-                return
-            # Another conductor has it, or has finished with it.
-            with (contextlib.suppress(cases.Busy, cases.NoFinding),
-                  cases.held(contexts.renewed(self._context), server_id,
-                             wait=False) as case,
-                  _noting_failure(case)):
-                self._advance(case)
+    def run(self) -> None:
+        runtime.for_each(store.due(self._context, BATCH), lambda server_id: (
+            _work_on(self._context, server_id, self._advance, wait=False)))
 
     def _advance(self, case: cases.Case) -> None:
         case.save(attempts=min(case.finding.attempts, rules.QUICK_TRIES) + 1)
@@ -105,7 +103,7 @@ class Pass:
             return
         case.context = contexts.acting_for(
             case.context, case.finding.approved_by)
-        delete.move_to_trash(case.context, case.instance, seconds)
+        trash.move_to_trash(case.context, case.instance, seconds)
         reconcile.note_trashed(case)
         quarantine.catch_up(case)
 
@@ -114,12 +112,12 @@ def review(
     context: types.Context, server_id: str, directory: owners.Directory,
 ) -> None:
     """Bring one finding up to date with what a scan has learnt."""
-    with (contextlib.suppress(cases.Busy, cases.NoFinding),
-          cases.held(contexts.renewed(context), server_id, wait=True) as case,
-          _noting_failure(case)):
+    def step(case: cases.Case) -> None:
         reconcile.follow_server(case)
         reconcile.follow_reassign(case)
         reconcile.follow_owner(case, directory)
+
+    _work_on(context, server_id, step, wait=True)
 
 
 def drifted(

@@ -13,13 +13,11 @@ from nova_lifecycle.runtime import workers as runtime
 class _OrphanWorker(runtime.Worker):
     """Each has its own thread: a long scan or a slow cell delays no step."""
 
-    binary = runtime.CONDUCTOR
+    interval_option = 'orphan_poll_interval'
 
     @property
-    def interval(self) -> float:
-        if not conf.has_credentials():
-            return 0
-        return conf.CONF.lifecycle.orphan_poll_interval
+    def interval(self) -> int:
+        return super().interval if conf.has_credentials() else 0
 
 
 class Scans(_OrphanWorker):
@@ -31,7 +29,7 @@ class Scans(_OrphanWorker):
                 conf.CONF.lifecycle.orphan_keystone_topics):
             self._listener = keystone_events.Listener(self._on_event)
 
-    def on_stop(self) -> None:
+    def on_stop(self, context: types.Context) -> None:
         if self._listener:
             self._listener.stop()
 
@@ -42,17 +40,15 @@ class Scans(_OrphanWorker):
 
     def run(self, context: types.Context) -> None:
         scan_queue.request_if_due(context)
-        scan_queue.run_queue(context, self.stopping)
+        scan_queue.run_queue(context)
 
 
 class Watch(_OrphanWorker):
     """Notices, between scans, that an orphan was deleted or restored."""
 
+    interval_option = 'trash_poll_interval'
+    exclusive = 'orphan-watch'
     _marker: str | None = None
-
-    @property
-    def interval(self) -> float:
-        return super().interval and conf.CONF.lifecycle.trash_poll_interval
 
     def run(self, context: types.Context) -> None:
         self._marker = steps.watch(context, self._marker)
@@ -61,12 +57,4 @@ class Watch(_OrphanWorker):
 class Steps(_OrphanWorker):
 
     def run(self, context: types.Context) -> None:
-        steps.Pass(context).run(self.stopping)
-
-
-WORKERS: list[type[runtime.Worker]] = [Scans, Watch, Steps]
-
-
-ENDPOINTS: list[type[runtime.Endpoint]] = []
-# All is in the finding, but for Nova's own locked_reason.
-SYSTEM_METADATA_KEYS: list[str] = []
+        steps.Pass(context).run()

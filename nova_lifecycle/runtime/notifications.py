@@ -1,23 +1,24 @@
 # SPDX-License-Identifier: Apache-2.0
 """Send a versioned notification on Nova's topic."""
 
-from __future__ import annotations
-
-import typing as ty
-
 from oslo_log import log as logging
 from oslo_versionedobjects import base
 
 from nova_lifecycle.adapters.nova import rpc
-
-if ty.TYPE_CHECKING:
-    from nova_lifecycle.adapters import types
+from nova_lifecycle.adapters import types
 
 LOG = logging.getLogger(__name__)
 
 # Gives a class its fields without adding it to the registry, which is global:
 # Nova would take a registered class for one of its own.
 versioned = base.VersionedObjectRegistry.objectify
+
+
+@versioned
+class LifecycleObject(base.VersionedObject):
+    # The envelope that consumers of Nova's notifications already parse.
+    OBJ_SERIAL_NAMESPACE = 'nova_object'
+    OBJ_PROJECT_NAMESPACE = 'nova_lifecycle'
 
 
 def emit(
@@ -34,10 +35,3 @@ def emit(
                    error=error)
     except Exception:
         LOG.exception('Could not send the notification lifecycle.%s', event)
-
-
-@versioned
-class LifecycleObject(base.VersionedObject):
-    # The envelope that consumers of Nova's notifications already parse.
-    OBJ_SERIAL_NAMESPACE = 'nova_object'
-    OBJ_PROJECT_NAMESPACE = 'nova_lifecycle'

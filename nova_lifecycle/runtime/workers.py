@@ -1,84 +1,142 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What a feature runs inside one of Nova's services."""
+"""The periodic tasks that features run in Nova's services, and their loop."""
 
-import abc
-from collections import abc as collections_abc
+from collections import abc
+import contextlib
 import threading
 import typing as ty
 
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters.nova import contexts
-from nova_lifecycle.adapters.nova import rpc
+from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle import conf
+from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import leases
 
 LOG = logging.getLogger(__name__)
 
 COMPUTE = 'nova-compute'
 CONDUCTOR = 'nova-conductor'
 
-#: A method of Nova's compute manager, or a hook that runs in its place.
-NovaMethod = collections_abc.Callable[..., ty.Any]
+#: An exclusive worker's lease lasts two intervals, or this many seconds.
+MIN_LEASE = 30
+
+T = ty.TypeVar('T')
+
+_this_thread = threading.local()
 
 
-class Endpoint:
-    """RPC methods in our namespace. Their names must be unique in it."""
-
-    binary: ty.ClassVar[str]
-    target = rpc.ENDPOINT_TARGET
-
-    def __init__(self, service: types.Service) -> None:
-        self._service = service
-
-
-class Worker(abc.ABC):
+class Worker:
     """A periodic task, on a timer and a thread of its own."""
 
-    binary: ty.ClassVar[str]
+    binary = CONDUCTOR
+    #: The option that gives the seconds between passes.
+    interval_option: str
+    #: The name of a lease, if one process is to run it for the whole cloud.
+    exclusive: str | None = None
 
     def __init__(self, service: types.Service) -> None:
         self.service = service
+        self.manager = service.manager
         self.stopping = threading.Event()
         self._context = contexts.admin()
         self._one_pass = threading.Lock()
+        self._lease = leases.Named(self.exclusive or '')
+        self._renewed_at = clock.now()
 
     @property
-    @abc.abstractmethod
-    def interval(self) -> float:
+    def interval(self) -> int:
         """Seconds between passes; 0 for no timer."""
+        return conf.CONF.lifecycle[self.interval_option]
 
-    @abc.abstractmethod
     def run(self, context: types.Context) -> None:
         """Take the steps that can be taken now. Never wait for a cast."""
+        raise NotImplementedError()
 
-    def on_start(self, context: types.Context) -> None:  # noqa: B027
+    def on_start(self, context: types.Context) -> None:
         """Mend what a restart left, before the service takes requests."""
 
-    def on_stop(self) -> None:  # noqa: B027
-        """Let go of anything that would outlive the service."""
+    def on_stop(self, context: types.Context) -> None:
+        """Let go of anything that would outlive it. No pass is running."""
 
     def start(self) -> None:
-        try:
+        with sparing(f'the start of {type(self).__name__}'):
             self.on_start(contexts.renewed(self._context))
-        except Exception:
-            LOG.exception('%s could not do its start-up work; its passes will',
-                          type(self).__name__)
         if self.service.periodic_enable and self.interval > 0:
             self.service.tg.add_timer_args(
                 self.interval, self.run_once, initial_delay=self.interval)
 
     def stop(self) -> None:
         self.stopping.set()
-        self.on_stop()
+        if not self._one_pass.locked():
+            self._let_go()
+
+    def _let_go(self) -> None:
+        self._lease.release(self._context)
+        self.on_stop(self._context)
 
     def run_once(self, raise_on_error: bool = False) -> None:
-        with self._one_pass:
-            if self.stopping.is_set():
-                return
-            try:
-                self.run(contexts.renewed(self._context))
-            except Exception:
-                if raise_on_error:
-                    raise
-                # An error that escaped would end the timer for good.
-                LOG.exception('A pass of %s failed', type(self).__name__)
+        context = contexts.renewed(self._context)
+        try:
+            with self._one_pass:
+                _this_thread.worker = self
+                if not self.stopping.is_set() and self._holds(context):
+                    self.run(context)
+        except leases.Lost:
+            LOG.warning('Another process has taken over from %s',
+                        type(self).__name__)
+        except Exception:
+            if raise_on_error:
+                raise
+            # An error that escaped would end the timer for good.
+            LOG.exception('A pass of %s failed', type(self).__name__)
+        finally:
+            _this_thread.worker = None
+        if self.stopping.is_set():
+            self._let_go()
+
+    def _holds(self, context: types.Context) -> bool:
+        self._renewed_at = clock.now()
+        return not self.exclusive or bool(
+            self._lease.hold(context, max(2 * self.interval, MIN_LEASE)))
+
+    def may_go_on(self) -> bool:
+        # Only progress renews the lease, so a pass that hangs loses it.
+        if self._lease.lease and self._renewed_at != clock.now():
+            self._renewed_at = clock.now()
+            self._lease.lease.renew(self._context)
+        return not self.stopping.is_set()
+
+
+def may_go_on() -> bool:
+    """Return False once the service is stopping. Call it between steps.
+
+    :raises leases.Lost: if this thread's worker is exclusive, and has hung.
+    """
+    worker = getattr(_this_thread, 'worker', None)
+    return worker is None or worker.may_go_on()
+
+
+@contextlib.contextmanager
+def sparing(item: object) -> abc.Iterator[None]:
+    """Keep one item's trouble from the rest. The next pass tries again."""
+    try:
+        yield
+    except leases.Lost:
+        raise
+    except (exceptions.Overtaken, locks.Busy):
+        LOG.debug('Someone else is at work on %s', item)
+    except Exception:
+        LOG.exception('A step failed for %s', item)
+
+
+def for_each(items: abc.Iterable[T], work: abc.Callable[[T], object]) -> None:
+    for item in items:
+        if not may_go_on():
+            return
+        # A context stands for its cell, and must not be logged.
+        with sparing(getattr(item, 'cell_uuid', item)):
+            work(item)

@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """The report on stopped servers."""
 
-from nova.api.openstack import common
 from oslo_utils import uuidutils
 import webob
 
 from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle.api import inputs
 from nova_lifecycle.api import paging
@@ -25,15 +25,11 @@ def _view(server: report.Stopped) -> routing.Body:
         'name': instance.display_name,
         'project_id': instance.project_id,
         'host': instance.host,
-        'status': common.status_from_state(instance.vm_state),
+        'status': servers.status_of(instance.vm_state),
         'idle_since': clock.optional_text(instance.updated_at),
         **amounts,
         'blockers': server.blockers,
     }
-
-
-def _with_unavailable(body: routing.Body, cells: list[str]) -> routing.Body:
-    return {**body, 'unavailable_cells': cells} if cells else body
 
 
 def index(req: webob.Request, context: types.Context) -> routing.Body:
@@ -47,7 +43,7 @@ def index(req: webob.Request, context: types.Context) -> routing.Body:
         context,
         rows.Filters(params.get('project_id'), params.get('host')),
         length + 1, marker)
-    return _with_unavailable(
+    return paging.with_unavailable(
         paging.page(req, '/stopped-servers', 'servers',
                     list(map(_view, found)), length), unavailable)
 
@@ -56,7 +52,7 @@ def usage(req: webob.Request, context: types.Context) -> routing.Body:
     context.can(stop.REPORT)
     sums, unavailable = report.usage(
         context, rows.Filters(**inputs.query(req)))
-    return _with_unavailable({'usage': {
+    return paging.with_unavailable({'usage': {
         'held': sums.held.as_dict(),
         'freeable': sums.freeable.as_dict(),
         'blocked': sums.blocked.as_dict(),

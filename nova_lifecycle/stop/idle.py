@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """Offload servers that have long been stopped, a few at a time."""
 
-from collections import abc
 import datetime
 import functools
 import random
-import threading
 
 from nova.compute import vm_states
 from oslo_log import log as logging
@@ -16,53 +14,36 @@ from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle.stop import offload
 from nova_lifecycle.stop import queries
 from nova_lifecycle.stop import report
-from nova_lifecycle.stop import store
 
 LOG = logging.getLogger(__name__)
 
-TURN = 'idle-offload'
 
-
-def offload_batch(context: types.Context, stopping: threading.Event) -> None:
+def offload_batch(context: types.Context) -> None:
     options = conf.CONF.lifecycle
-    if not options.idle_offload_after or not store.take_turn(
-            context, TURN, clock.now(),
-            clock.after(options.idle_offload_interval)):
-        return
     since = clock.after(-options.idle_offload_after)
-    left = options.idle_offload_batch_size
-    everywhere = cells.list_cells(context)
+    begun: list[str] = []
+
+    def in_cell(cell: types.Context) -> None:
+        busy_hosts = queries.hosts_shelving(cell)
+        for server in report.walk(
+                cell, functools.partial(queries.idle, cell, since)):
+            if (len(begun) >= options.idle_offload_batch_size or
+                    not runtime.may_go_on()):
+                return
+            host = server.instance.host
+            if (not server.blockers and host not in busy_hosts and
+                    _offload(cell, server.instance.uuid, since)):
+                busy_hosts.add(host)
+                begun.append(server.instance.uuid)
+
+    everywhere = cells.each(context)
     # So that one cell's backlog does not hold up the others.
     random.shuffle(everywhere)
-    for cell in everywhere:
-        try:
-            for _offloaded in _offload_each(
-                    cells.target(context, cell), since, stopping):
-                left -= 1
-                if not left:
-                    return
-        except Exception:
-            LOG.exception('Could not offload in cell %s', cell.uuid)
-
-
-def _offload_each(
-    context: types.Context,
-    since: datetime.datetime,
-    stopping: threading.Event,
-) -> abc.Iterator[str]:
-    busy_hosts = queries.hosts_shelving(context)
-    for server in report.walk(
-            context, functools.partial(queries.idle, context, since)):
-        if stopping.is_set():
-            return
-        host = server.instance.host
-        if (not server.blockers and host not in busy_hosts and
-                _offload(context, server.instance.uuid, since)):
-            busy_hosts.add(host)
-            yield server.instance.uuid
+    runtime.for_each(everywhere, in_cell)
 
 
 def _offload(

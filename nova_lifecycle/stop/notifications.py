@@ -1,16 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 """``lifecycle.power.*``: how an offload, or the start after it, ended."""
 
-from __future__ import annotations
-
-import typing as ty
-
 from oslo_versionedobjects import fields
 
+from nova_lifecycle.adapters import types
 from nova_lifecycle.runtime import notifications as notify
-
-if ty.TYPE_CHECKING:
-    from nova_lifecycle.adapters import types
 
 
 @notify.versioned

@@ -14,6 +14,7 @@ from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import equipment
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import locks
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
@@ -94,10 +95,12 @@ def _check_explicit(
     shelve.can(context, instance, 'shelve', fatal=True)
     locks.check_lock(context, instance)
     if not _is_ready(instance, action):
-        raise exceptions.Conflict(_why_not_ready(instance, action))
+        raise (exceptions.Busy if instance.task_state else
+               exceptions.Conflict)(_why_not_ready(instance, action))
     has, found = _survey(context, instance, action)
     if reason := rules.refusal(instance.uuid, found, accept_loss):
-        raise exceptions.Conflict(reason)
+        raise (exceptions.OffloadLoses if rules.OBSTACLES.keys().isdisjoint(
+            found) else exceptions.OffloadRefused)(reason)
     return has
 
 
@@ -118,16 +121,16 @@ def offload(
     cause: str,
     has: equipment.Equipment,
 ) -> None:
-    """Mark a server and shelve it. Its host does the rest."""
+    """Shelve a server, noting why. Its host does the rest."""
     image_id = uuidutils.generate_uuid()
-    mark = state.Offload(
-        cause=cause,
+    begun = state.Offload(
+        context, instance, cause,
         from_state=instance.vm_state,
         zone=shelve.zone_of(context, instance),
         snapshot=None if has.root_on_volume else image_id,
         auto_disk_config=bool(instance.auto_disk_config),
         request=context.request_id)
-    state.stage(instance, {**state.keys(mark, instance), state.RETAIN: None})
+    state.stage(instance, {**begun.keys, state.RETAIN: None})
     try:
         shelve.shelve(
             context, instance, image_id,
@@ -135,27 +138,21 @@ def offload(
     except exception.InstanceUpdateConflict:
         raise
     except Exception as error:
-        now = state.reload(context, instance, mark)
+        now = begun.reload()
         if now is None:
             raise
-        if now[0].task_state == task_states.SHELVING:
+        if now.instance.task_state == task_states.SHELVING:
             LOG.exception('Could not begin the offload', instance=instance)
-            _stop_instead(context, now[0], mark, error)
+            _stop_instead(now, action_log.describe(error))
 
 
-def _stop_instead(
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    error: Exception,
-) -> None:
+def _stop_instead(begun: state.Offload, reason: str) -> None:
     """End as a failed upload does, for a shelve that reached no host."""
-    state.failed(
-        context, instance, mark, 'offload',
-        f'{offload_on_host.NOT_OFFLOADED} {action_log.describe(error)}')
-    state.write(context, instance, state.NO_KEYS, task_state=None)
+    context, instance = begun.context, begun.instance
+    begun.failed('offload', f'{offload_on_host.NOT_OFFLOADED} {reason}')
+    begun.write(state.NO_KEYS, task_state=None)
     snapshots.for_server(context, instance.uuid)
-    if instance.vm_state == mark.from_state == vm_states.ACTIVE:
+    if instance.vm_state == begun.from_state == vm_states.ACTIVE:
         with contextlib.suppress(exception.InstanceUpdateConflict):
             # Under another id, or its action would hide the failed one.
-            shelve.stop(contexts.renewed(context), instance)
+            servers.compute_api().stop(contexts.renewed(context), instance)

@@ -7,6 +7,9 @@ state until the host is free: powered on in place, it would get a blank disk.
 """
 
 from collections import abc
+import contextlib
+import dataclasses
+import typing as ty
 
 from nova.compute import power_state
 from nova.compute import task_states
@@ -20,7 +23,6 @@ from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import shelve
-from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import exceptions
 from nova_lifecycle import states
@@ -32,174 +34,121 @@ LOG = logging.getLogger(__name__)
 NOT_OFFLOADED = 'Not offloaded; still on its host.'
 
 
-def run(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    nova_method: abc.Callable[[], object],
-) -> None:
-    """Wrap a cast to shelve or to offload a marked server."""
+def run(offload: state.Offload, nova_method: abc.Callable[[], object]) -> None:
+    """Wrap a cast to shelve or to offload a server."""
+    instance = offload.instance
     with locks.offload_lock(instance.uuid):
-        now = state.reload(context, instance, mark)
-        if now is None or (now[0].host, now[0].task_state) != (
-                manager.host, instance.task_state):
+        now = offload.reload()
+        if now is None or (now.instance.host, now.instance.task_state) != (
+                offload.manager.host, instance.task_state):
             LOG.info('Dropping a shelve that came too late', instance=instance)
             return
-        current, mark = now
-        if current.task_state == task_states.SHELVING and (
-                current.vm_state != mark.from_state):
-            undo(manager, context, current, mark,
-                 f'It became {current.vm_state} meanwhile.')
+        if instance.task_state == task_states.SHELVING and (
+                now.instance.vm_state != now.from_state):
+            undo(now, f'It became {now.instance.vm_state} meanwhile.')
             return
-
-        def steps() -> None:
+        offload = dataclasses.replace(now, instance=instance)
+        with _attempt(offload):
             nova_method()
             if instance.vm_state == vm_states.SHELVED:
-                _tear_down(manager, context, instance)
-
-        _attempt(manager, context, instance, mark, steps)
+                _tear_down(offload)
 
 
-def finish(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-) -> None:
+def finish(offload: state.Offload) -> None:
     """Free the host of a server whose disk is in a snapshot or a volume."""
-    cinder.mend_attachments(instance)
-    _attempt(manager, context, instance, mark,
-             lambda: _tear_down(manager, context, instance))
+    cinder.mend_attachments(offload.instance)
+    with _attempt(offload):
+        _tear_down(offload)
 
 
-def _tear_down(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-) -> None:
-    if instance.task_state is None:
-        state.write(
-            context, instance, task_state=task_states.SHELVING_OFFLOADING)
-    shelve.tear_down(manager, context, instance)
+def _tear_down(offload: state.Offload) -> None:
+    if offload.instance.task_state is None:
+        offload.write(task_state=task_states.SHELVING_OFFLOADING)
+    shelve.tear_down(offload.manager, offload.context, offload.instance)
 
 
-def commit(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-) -> None:
+def commit(offload: state.Offload) -> None:
     """Pass the point of no return, just before Nova destroys the disk."""
-    if mark.committed or instance.vm_state == vm_states.SHELVED_OFFLOADED:
+    context, instance = offload.context, offload.instance
+    if offload.committed or instance.vm_state == vm_states.SHELVED_OFFLOADED:
         return
-    if mark.snapshot:
-        glance.check_snapshot(context, mark.snapshot)
-    power = guests.shut_down(manager, context, instance)
-    state.write(
-        context, instance,
-        {state.COMMITTED: 'True', 'shelved_image_id': mark.snapshot,
+    if offload.snapshot:
+        glance.check_snapshot(context, offload.snapshot)
+    power = guests.shut_down(offload.manager, context, instance)
+    offload.write(
+        {state.COMMITTED: 'True', 'shelved_image_id': offload.snapshot,
          'shelved_at': clock.now().isoformat(timespec='microseconds')},
         vm_state=vm_states.SHELVED, power_state=power,
         task_state=task_states.SHELVING_OFFLOADING)
 
 
-def _attempt(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    steps: abc.Callable[[], object],
-) -> None:
+@contextlib.contextmanager
+def _attempt(offload: state.Offload) -> abc.Iterator[None]:
     try:
-        steps()
+        yield
     except Exception as error:
-        LOG.exception('The offload failed', instance=instance)
-        _after_failure(
-            manager, context, instance, mark, action_log.describe(error))
+        LOG.exception('The offload failed', instance=offload.instance)
+        now = offload.reload()
+        if now and now.instance.task_state in states.SHELVE_TASKS:
+            _after_failure(now, action_log.describe(error))
         return
-    if not mark.destination:
-        state.succeeded(context, instance, mark, 'offloaded')
-    if mark.stalled or mark.destination:
-        try:
-            state.write(context, instance, {
-                state.STALLED: None, state.DESTINATION: None})
-        except exceptions.ServerChanged:
-            LOG.debug('It is being started already', instance=instance)
+    if not offload.destination:
+        offload.announce('offloaded')
+    if offload.stalled or offload.destination:
+        # If it has changed, it is being started already.
+        with contextlib.suppress(exceptions.ServerChanged):
+            offload.write({state.STALLED: None, state.DESTINATION: None})
 
 
-def _after_failure(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    reason: str,
-) -> None:
-    now = state.reload(context, instance, mark)
-    if now is None or now[0].task_state not in states.SHELVE_TASKS:
-        return
-    current, mark = now
-    if current.vm_state not in states.SHELVED_STATES or (
-        current.vm_state == vm_states.SHELVED and not mark.committed and
-        guests.has_guest(manager, current)
+def _after_failure(offload: state.Offload, reason: str) -> None:
+    instance = offload.instance
+    if instance.vm_state not in states.SHELVED_STATES or (
+        instance.vm_state == vm_states.SHELVED and not offload.committed and
+        guests.has_guest(offload.manager, instance)
     ):
-        undo(manager, context, current, mark, reason)
+        undo(offload, reason)
         return
     message = f'Its host is not yet free, and will try again. {reason}'
-    if mark.stalled != message[:rows.MAX_VALUE_LENGTH]:
-        if not mark.destination:
-            state.failed(context, current, mark, 'offload', message)
-        state.write(context, current, {state.STALLED: message})
+    if offload.stalled != message[:rows.MAX_VALUE_LENGTH]:
+        if not offload.destination:
+            offload.failed('offload', message)
+        offload.write({state.STALLED: message})
 
 
-def undo(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    reason: str,
-) -> None:
+def undo(offload: state.Offload, reason: str) -> None:
     """Leave a server whose disk is whole stopped on its host."""
+    context, instance = offload.context, offload.instance
     if instance.vm_state == vm_states.SHELVED:
-        state.write(
-            context, instance, dict.fromkeys(shelve.NOVA_KEYS),
-            vm_state=vm_states.STOPPED, task_state=task_states.SHELVING)
-    values: dict[str, object] = {}
-    if instance.vm_state == mark.from_state:
+        offload.write(
+            dict.fromkeys(shelve.NOVA_KEYS), vm_state=vm_states.STOPPED,
+            task_state=task_states.SHELVING)
+    power = None
+    if instance.vm_state == offload.from_state:
         try:
             with locks.host_lock(instance.uuid):
-                values['power_state'] = guests.shut_down(
-                    manager, context, instance)
-            values['vm_state'] = vm_states.STOPPED
+                power = guests.shut_down(offload.manager, context, instance)
         except Exception:
             LOG.exception('Could not power off', instance=instance)
             reason = f'It could not be powered off. {reason}'
-    deleted = snapshots.try_delete(context, mark.snapshot)
-    _end_on_host(context, instance, mark, reason, values, deleted)
-
-
-def undo_without_host(
-    context: types.Context, instance: types.Instance, mark: state.Offload,
-) -> None:
-    """Leave a server stopped on a dead host, from where it is evacuated."""
-    stopped: dict[str, object] = {
-        'vm_state': vm_states.STOPPED, 'power_state': power_state.SHUTDOWN}
     _end_on_host(
-        context, instance, mark, 'That host is down.',
-        stopped if instance.vm_state == mark.from_state else {},
-        snapshot_gone=not mark.snapshot)
+        offload, reason, power,
+        snapshots.try_delete(context, offload.snapshot))
+
+
+def undo_without_host(offload: state.Offload) -> None:
+    """Leave a server stopped on a dead host, from where it is evacuated."""
+    unchanged = offload.instance.vm_state == offload.from_state
+    _end_on_host(
+        offload, 'That host is down.',
+        power_state.SHUTDOWN if unchanged else None, not offload.snapshot)
 
 
 def _end_on_host(
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    reason: str,
-    values: abc.Mapping[str, object],
-    snapshot_gone: bool,
+    offload: state.Offload, reason: str, power: int | None, deleted: bool,
 ) -> None:
-    state.failed(
-        context, instance, mark, 'offload', f'{NOT_OFFLOADED} {reason}')
-    leftover = {} if snapshot_gone else {state.LEFTOVER: 'True'}
-    state.write(context, instance, {**state.NO_KEYS, **leftover},
-                task_state=None, **values)
+    """:param deleted: whether its snapshot is gone."""
+    offload.failed('offload', f'{NOT_OFFLOADED} {reason}')
+    stopped: dict[str, ty.Any] = {} if power is None else {
+        'vm_state': vm_states.STOPPED, 'power_state': power}
+    leftover = {} if deleted else {state.LEFTOVER: 'True'}
+    offload.write({**state.NO_KEYS, **leftover}, task_state=None, **stopped)

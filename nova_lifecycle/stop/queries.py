@@ -7,12 +7,13 @@ import datetime
 import typing as ty
 
 from nova.compute import vm_states
-from nova.db.main import api as db
 import sqlalchemy as sa
 
 from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle import states
+from nova_lifecycle.stop import state
 
 _SERVER = rows.INSTANCES.c
 
@@ -28,7 +29,7 @@ class Whereabouts:
     shelved_image_id: str | None
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def whereabouts(
     context: types.Context, uuids: abc.Collection[str],
 ) -> dict[str, Whereabouts]:
@@ -41,29 +42,26 @@ def whereabouts(
             for uuid, *columns in context.session.execute(query)}
 
 
-@db.pick_context_manager_reader
-def unfinished(
-    context: types.Context,
-    marked_key: str,
-    destination_key: str,
-    host: str | None,
-) -> list[str]:
-    """Return the marked servers that are neither on a host nor offloaded.
+@rpc.near_database('unfinished_offloads')
+@rows.reader
+def unfinished(context: types.Context, host: str | None) -> list[str]:
+    """Return the servers that an offload has left half way.
 
     :param host: only those that are, or may turn out to be, this host's.
     """
-    marked = sa.select(_SERVER.uuid).where(
-        rows.EXISTS, rows.key_value(marked_key).is_not(None))
-    busy = marked.where(
+    ours = sa.select(_SERVER.uuid).where(
+        rows.EXISTS, rows.key_value(state.CAUSE).is_not(None))
+    busy = ours.where(
         _SERVER.task_state.in_([*states.SHELVE_TASKS, *states.UNSHELVE_TASKS]))
     if host is None:
         return list(context.session.scalars(busy))
     owner = sa.func.coalesce(
-        rows.key_value(destination_key), _SERVER.host, host)
+        rows.key_value(state.DESTINATION), _SERVER.host, host)
     return list(context.session.scalars(sa.union(
         busy.where(owner == host),
-        marked.where(
-            _SERVER.host == host, _SERVER.vm_state.in_(states.SHELVED_STATES)))))
+        ours.where(
+            _SERVER.host == host,
+            _SERVER.vm_state.in_(states.SHELVED_STATES)))))
 
 
 def _page(
@@ -75,7 +73,7 @@ def _page(
         .order_by(_SERVER.uuid).limit(length)))
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def stopped(
     context: types.Context,
     filters: rows.Filters,
@@ -88,7 +86,7 @@ def stopped(
         *filters.conditions()), length, after)
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def idle(
     context: types.Context, since: datetime.datetime, length: int, after: str,
 ) -> list[str]:
@@ -98,7 +96,7 @@ def idle(
         _SERVER.updated_at <= since), length, after)
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def hosts_shelving(context: types.Context) -> set[str]:
     return set(context.session.scalars(sa.select(_SERVER.host).where(
         rows.EXISTS, _SERVER.task_state.in_(states.SHELVE_TASKS))))

@@ -5,10 +5,6 @@ If a cast is lost, or the database is away when the host saves the result, Nova
 keeps the task state until nova-compute restarts, and refuses all else.
 """
 
-from collections import abc
-import contextlib
-import threading
-
 from nova.compute import power_state
 from nova.compute import task_states
 from nova.compute import vm_states
@@ -18,11 +14,10 @@ from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import locks
-from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters import types
-from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle import states
 from nova_lifecycle.stop import offload_on_host
 from nova_lifecycle.stop import queries
@@ -38,127 +33,88 @@ INTERRUPTED = 'A service restarted, or a message was lost. Try again.'
 _TASKS = (task_states.POWERING_ON, task_states.POWERING_OFF)
 
 
-@contextlib.contextmanager
-def apart(uuid: str, failure: str) -> abc.Iterator[None]:
-    """Keep one server's trouble from the others. The next pass tries again."""
-    try:
-        yield
-    except (locks.Busy, exceptions.ServerChanged):
-        LOG.debug('Someone else is at work', instance_uuid=uuid)
-    except Exception:
-        LOG.exception(failure, instance_uuid=uuid)
-
-
-def query_unfinished(context: types.Context, host: str | None) -> list[str]:
-    return queries.unfinished(
-        context, state.CAUSE, state.DESTINATION, host)
-
-
-def unfinished(context: types.Context, host: str | None) -> list[str]:
-    if rpc.has_database():
-        return query_unfinished(context, host)
-    return rpc.conductor().call(context, 'unfinished_offloads', host=host)
-
-
-class Recovery:
-    """One service's passes.
+class Recovery(runtime.Worker):
+    """One service's passes, in a compute or in a conductor.
 
     A cast may be waiting in a queue, so its work is undone only once it is
     overdue: after the timeout, or if it was waiting when this service started
     and still is a pass later.
     """
 
-    def __init__(
-        self,
-        stopping: threading.Event,
-        manager: types.ComputeManager | None = None,
-    ) -> None:
-        self._stopping = stopping
-        self._manager = manager
-        self._host = manager.host if manager else None
-        self._lock = (locks.offload_lock if manager else
-                      locks.scheduling_lock)
+    interval_option = 'offload_poll_interval'
+
+    def __init__(self, service: types.Service) -> None:
+        super().__init__(service)
+        self._host = service.host if self.binary == runtime.COMPUTE else None
         self._waiting_at_start: set[tuple[str, str]] = set()
 
-    def run(self, context: types.Context, starting_up: bool = False) -> None:
-        """Work in the context's cell."""
-        for uuid in unfinished(context, self._host):
-            if self._stopping.is_set():
-                return
-            with (apart(uuid, 'Could not recover an offload or a start'),
-                  self._lock(uuid, blocking=False)):
-                self._recover(context, uuid, starting_up)
-
-    def _recover(
-        self, context: types.Context, uuid: str, starting_up: bool,
+    def recover_cell(
+        self, context: types.Context, starting_up: bool = False,
     ) -> None:
-        instance = servers.load(context, uuid)
-        mark = instance and state.read(instance)
-        if instance is None or not mark:
-            return
-        outlived_restart = (uuid, mark.request) in self._waiting_at_start
-        if starting_up:
-            self._waiting_at_start.add((uuid, mark.request))
-        overdue = outlived_restart or state.is_overdue(instance.updated_at)
+        lock = locks.offload_lock if self._host else locks.scheduling_lock
+
+        def recover(uuid: str) -> None:
+            with lock(uuid, blocking=False):
+                instance = servers.load(context, uuid)
+                if offload := instance and state.read(
+                        context, instance, self._host and self.manager):
+                    step = self._choose(offload)
+                    if starting_up:
+                        self._waiting_at_start.add((uuid, offload.request))
+                    if step:
+                        _take(step, offload)
+
+        runtime.for_each(queries.unfinished(context, self._host), recover)
+
+    def _choose(self, offload: state.Offload) -> rules.Step | None:
+        instance = offload.instance
+        outlived = (instance.uuid, offload.request) in self._waiting_at_start
+        overdue = outlived or state.is_overdue(instance)
         progress = rules.Progress(
             instance.vm_state, instance.task_state, instance.host,
-            mark.destination)
-        if self._manager is None:
+            offload.destination)
+        if self._host is None:
             fenced = progress.owner is not None and hosts.state_of(
-                context, progress.owner) is states.HostState.FENCED
-            step = rules.conductor_step(progress, overdue, fenced)
-        elif progress.owner is None:
+                offload.context, progress.owner) is states.HostState.FENCED
+            return rules.conductor_step(progress, overdue, fenced)
+        if progress.owner is None:
             # The cast that this host's restart lost may have been this one.
-            step = rules.conductor_step(progress, outlived_restart, False)
-        elif progress.owner == self._host:
-            step = rules.host_step(progress, overdue)
-        else:
-            return
-        if step is not None:
-            LOG.info('Recovering: %s', step.value, instance=instance)
-            self._take(step, context, instance, mark)
-
-    def _take(
-        self,
-        step: rules.Step,
-        context: types.Context,
-        instance: types.Instance,
-        mark: state.Offload,
-    ) -> None:
-        manager = self._manager
-        match step:
-            case rules.Step.UNDO_START:
-                start.undo(context, instance, mark, INTERRUPTED)
-            case rules.Step.UNDO_OFFLOAD if manager is None:
-                offload_on_host.undo_without_host(context, instance, mark)
-            case rules.Step.UNDO_OFFLOAD:
-                offload_on_host.undo(manager, context, instance, mark, INTERRUPTED)
-            case rules.Step.TEAR_DOWN:
-                offload_on_host.finish(manager, context, instance, mark)
-            case rules.Step.SETTLE_SPAWN:
-                start_on_host.recover(manager, context, instance, mark, INTERRUPTED)
-            case rules.Step.FORGET_HOST:
-                shelve.free_devices(manager, context, instance)
-                state.write(context, instance, {state.DESTINATION: None},
-                            **shelve.NO_HOST)
+            return rules.conductor_step(progress, outlived, False)
+        if progress.owner == self._host:
+            return rules.host_step(progress, overdue)
+        return None
 
 
-def end_stalled(
-    manager: types.ComputeManager,
-    context: types.Context,
-    stopping: threading.Event,
-) -> None:
-    for uuid in servers.with_task(context, manager.host, _TASKS):
-        if stopping.is_set():
-            return
-        with (apart(uuid, 'Could not end a stalled stop or start'),
-              locks.offload_lock(uuid, blocking=False),
+def _take(step: rules.Step, offload: state.Offload) -> None:
+    LOG.info('Recovering: %s', step.value, instance=offload.instance)
+    match step:
+        case rules.Step.UNDO_START:
+            start.undo(offload, INTERRUPTED)
+        case rules.Step.UNDO_OFFLOAD if offload.manager is None:
+            offload_on_host.undo_without_host(offload)
+        case rules.Step.UNDO_OFFLOAD:
+            offload_on_host.undo(offload, INTERRUPTED)
+        case rules.Step.TEAR_DOWN:
+            offload_on_host.finish(offload)
+        case rules.Step.END_SPAWN:
+            start_on_host.recover(offload, INTERRUPTED)
+        case rules.Step.FORGET_HOST:
+            shelve.free_devices(
+                offload.manager, offload.context, offload.instance)
+            offload.write({state.DESTINATION: None}, **shelve.NO_HOST)
+
+
+def end_stalled(manager: types.ComputeManager, context: types.Context) -> None:
+    def look(uuid: str) -> None:
+        with (locks.offload_lock(uuid, blocking=False),
               locks.host_lock(uuid, blocking=False)):
             instance = servers.load(context, uuid)
             if (instance and instance.host == manager.host and
                     instance.task_state in _TASKS and
-                    state.is_overdue(instance.updated_at)):
+                    state.is_overdue(instance)):
                 _end_stalled(manager, context, instance)
+
+    runtime.for_each(servers.with_task(context, manager.host, _TASKS), look)
 
 
 def _end_stalled(

@@ -1,17 +1,22 @@
 # SPDX-License-Identifier: Apache-2.0
 """The decisions of stop, offload and start, as pure functions."""
 
+from __future__ import annotations
+
 import collections
 from collections import abc
 import dataclasses
 import enum
+import typing as ty
 
 from nova.compute import task_states
 from nova.compute import vm_states
 
-from nova_lifecycle.adapters.nova import equipment
 from nova_lifecycle import states
-from nova_lifecycle.stop import queries
+
+if ty.TYPE_CHECKING:
+    from nova_lifecycle.adapters.nova import equipment
+    from nova_lifecycle.stop import queries
 
 AUTO, OFFLOAD, RETAIN = MODES = ('auto', 'offload', 'retain')
 
@@ -170,7 +175,7 @@ def no_host(binding: abc.Sequence[str]) -> str:
 
 
 class Step(enum.Enum):
-    """What a worker should do for a marked server that nobody works on."""
+    """What a worker should do for an offload that nobody works on."""
 
     #: The disk is whole on the host: leave the server stopped there.
     UNDO_OFFLOAD = 'undo-offload'
@@ -179,7 +184,7 @@ class Step(enum.Enum):
     #: The host is free, but the server still names it.
     FORGET_HOST = 'forget-host'
     #: Keep the guest if it was made, or else go back to the snapshot.
-    SETTLE_SPAWN = 'settle-spawn'
+    END_SPAWN = 'end-spawn'
     #: No host has anything of it: free its claim, and leave it offloaded.
     UNDO_START = 'undo-start'
 
@@ -193,7 +198,7 @@ class Progress:
 
     @property
     def owner(self) -> str | None:
-        """The host whose turn it is; None while it is a conductor's."""
+        """The host that has the next step; None if a conductor has."""
         if self.task_state == task_states.UNSHELVING:
             return None
         return self.destination or self.host
@@ -205,7 +210,7 @@ class Progress:
 
 
 def host_step(progress: Progress, overdue: bool) -> Step | None:
-    """Choose a step for the host whose turn it is.
+    """Choose a step for the host that has the next one.
 
     :param overdue: whether a cast would have arrived by now.
     """
@@ -218,7 +223,7 @@ def host_step(progress: Progress, overdue: bool) -> Step | None:
     if task == task_states.SHELVING_OFFLOADING:
         return Step.TEAR_DOWN
     if task == task_states.SPAWNING:
-        return Step.SETTLE_SPAWN
+        return Step.END_SPAWN
     if task is None and progress.vm_state == vm_states.SHELVED:
         return Step.TEAR_DOWN
     return Step.FORGET_HOST if task is None and progress.host else None

@@ -3,7 +3,6 @@
 
 from collections import abc
 import functools
-import threading
 
 from nova.compute import task_states
 from oslo_log import log as logging
@@ -11,6 +10,7 @@ from oslo_log import log as logging
 from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters import types
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle.stop import queries
 from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import store
@@ -83,9 +83,9 @@ def _pages(context: types.Context) -> abc.Iterator[tuple[
         yield recorded, found, unknown
 
 
-def sweep(context: types.Context, stopping: threading.Event) -> None:
+def sweep(context: types.Context) -> None:
     for recorded, found, _unknown in _pages(context):
-        if stopping.is_set():
+        if not runtime.may_go_on():
             return
         _delete_unneeded(context, recorded, found)
 

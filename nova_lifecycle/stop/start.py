@@ -18,20 +18,21 @@ from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters import placement
 from nova_lifecycle.adapters import types
-from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import hooks
+from nova_lifecycle.runtime import leases
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle import states
 from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import snapshots
 from nova_lifecycle.stop import state
-from nova_lifecycle.stop import store
 from nova_lifecycle.stop import waiting
 
 LOG = logging.getLogger(__name__)
 
-#: Seconds after which a conductor that died gives up a server group's turn.
-GROUP_TURN = 60
+#: Seconds after which a conductor that died gives up a server group's lease.
+GROUP_LEASE = 60
 #: Seconds to wait for the last host to take its name off the server.
 HOST_LETS_GO = 10
 
@@ -40,90 +41,75 @@ NOT_STARTED = 'Not started; still offloaded, with its data.'
 
 def start(context: types.Context, instance: types.Instance) -> bool:
     """Unshelve a server that a stop offloaded. False for any other."""
-    mark = state.read(instance)
-    if mark is None or instance.vm_state not in states.SHELVED_STATES:
+    offload = state.read(context, instance)
+    if offload is None or instance.vm_state not in states.SHELVED_STATES:
         if state.LEFTOVER in instance.system_metadata:
             snapshots.for_server(context, instance.uuid)
         state.stage(instance, {state.RETAIN: None, state.LEFTOVER: None})
         return False
     shelve.can(context, instance, 'unshelve', fatal=True)
     locks.check_lock(context, instance)
-    if mark.stalled and instance.host and (
+    if offload.stalled and instance.host and (
             instance.task_state == task_states.SHELVING_OFFLOADING):
         shelve.repeat_offload(context, instance)
     if instance.task_state:
-        raise exceptions.Conflict(
+        raise exceptions.Busy(
             f'Server {instance.uuid} cannot be started while its task state '
             f'is {instance.task_state}. Try again when that has ended. '
-            f'{mark.stalled or ""}'.strip())
-    mark = dataclasses.replace(mark, request=context.request_id)
-    state.stage(instance, {state.REQUEST: mark.request})
+            f'{offload.stalled or ""}'.strip())
+    state.stage(instance, {state.REQUEST: context.request_id})
     try:
         shelve.unshelve(context, instance)
     except Exception as error:
-        now = state.reload(context, instance, mark)
-        if now is None or now[0].task_state != task_states.UNSHELVING:
+        now = dataclasses.replace(offload, request=context.request_id).reload()
+        if now is None or now.instance.task_state != task_states.UNSHELVING:
             raise
         LOG.exception('Could not begin the start', instance=instance)
-        undo(context, *now, action_log.describe(error))
+        undo(now, action_log.describe(error))
         raise exceptions.Unavailable(
             f'Server {instance.uuid} could not be handed to a conductor. It '
             f'is still offloaded. Try again later.') from error
     return True
 
 
-def schedule(
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    spec: hint_rules.RequestSpec,
-    nova_unshelve: abc.Callable[[], object],
-) -> None:
-    """Wrap the conductor's unshelve of a marked server. It may end later."""
-    group = groups.strict_group(spec)
+def schedule(offload: state.Offload, call: hooks.Call) -> None:
+    """Wrap the conductor's unshelve. It may end later."""
+    context, instance = offload.context, offload.instance
+    group = groups.strict_group(call.arg(3, 'request_spec'))
     name = f'group-{group.uuid}' if group else instance.uuid
     deadline = time.monotonic() + HOST_LETS_GO
 
     def attempt() -> bool:
         context.update_store()
         with locks.scheduling_lock(instance.uuid):
-            now = state.reload(context, instance, mark)
-            if now is None or now[0].task_state != task_states.UNSHELVING:
+            now = offload.reload()
+            if not now or now.instance.task_state != task_states.UNSHELVING:
                 LOG.info('Dropping a start that came too late',
                          instance=instance)
                 return True
-            current = now[0]
             # The last save of an offload clears the host, and checks nothing.
-            if (current.vm_state == vm_states.SHELVED_OFFLOADED and
-                    current.host and time.monotonic() < deadline):
+            if (now.instance.vm_state == vm_states.SHELVED_OFFLOADED and
+                    now.instance.host and time.monotonic() < deadline):
                 return False
-            with (_excluding_others(context, name) if group else
-                  contextlib.nullcontext(True)) as alone:
-                if alone:
-                    _schedule(
-                        context, instance, current, mark, spec, nova_unshelve)
-                return alone
+            lease = leases.Named(name)
+            if group and not lease.hold(context, GROUP_LEASE):
+                return False
+            try:
+                _schedule(offload, now.instance.vm_state, call)
+            finally:
+                lease.release(context)
+            return True
 
     waiting.submit(name, attempt)
 
 
-def schedule_plain(
-    context: types.Context,
-    instance: types.Instance,
-    spec: hint_rules.RequestSpec,
-    nova_unshelve: abc.Callable[[], object],
-) -> None:
+def schedule_plain(call: hooks.Call) -> None:
     """Wrap the conductor's unshelve of a server that was shelved by hand."""
-    current = servers.load(context, instance.uuid, ['system_metadata'])
-    if (current is None or current.task_state != task_states.UNSHELVING or
-            state.read(current)):
-        LOG.info('Dropping an unshelve that came too late', instance=instance)
-        return
-    try:
+    context, instance = call.context, call.instance
+    spec = call.arg(3, 'request_spec')
+    with runtime.sparing(f'the hints of server {instance.uuid}'):
         hint_rules.drop_void_hints(context, spec)
-    except Exception:
-        LOG.exception('Keeping all of its hints', instance=instance)
-    nova_unshelve()
+    call()
     if instance.task_state is None and (
             binding := hint_rules.binding(context, spec)):
         action_log.record_failure(
@@ -131,38 +117,31 @@ def schedule_plain(
             rules.no_host(binding), conf.CONF.host)
 
 
-def _schedule(
-    context: types.Context,
-    instance: types.Instance,
-    current: types.Instance,
-    mark: state.Offload,
-    spec: hint_rules.RequestSpec,
-    nova_unshelve: abc.Callable[[], object],
-) -> None:
-    if current.vm_state == vm_states.SHELVED and not mark.committed:
+def _schedule(offload: state.Offload, vm_state: str, call: hooks.Call) -> None:
+    context, instance = offload.context, offload.instance
+    spec = call.arg(3, 'request_spec')
+    if vm_state == vm_states.SHELVED and not offload.committed:
         # Nova powers it on where it is, and so the offload is over.
-        state.write(context, instance, state.NO_KEYS)
-        nova_unshelve()
+        offload.write(state.NO_KEYS)
+        call()
         return
-    by_start = mark.request == context.request_id
-    mark = dataclasses.replace(mark, request=context.request_id)
+    # A plain unshelve chooses its own zone: the way out of a full one.
+    zone = offload.zone if offload.request == context.request_id else None
+    offload = dataclasses.replace(offload, request=context.request_id)
     # Nova saves system_metadata whole. Without the snapshot's id, it would
     # boot the server from its first image.
-    state.write(context, instance, {
-        state.REQUEST: mark.request, state.DESTINATION: None,
-        'shelved_image_id': mark.snapshot})
-    if current.vm_state != vm_states.SHELVED_OFFLOADED:
-        undo(context, instance, mark, f'It is {current.vm_state} just now.')
+    offload.write({state.REQUEST: offload.request, state.DESTINATION: None,
+                   'shelved_image_id': offload.snapshot})
+    if vm_state != vm_states.SHELVED_OFFLOADED:
+        undo(offload, f'It is {vm_state} just now.')
         return
 
     try:
         placement.release_all(context, instance.uuid)
         hint_rules.drop_void_hints(context, spec)
-        # A plain unshelve chooses its own zone: the way out of a full one.
-        in_default_zone = by_start and mark.zone and hint_rules.keep_in_zone(
-            context, spec, mark.zone)
+        in_default_zone = zone and hint_rules.keep_in_zone(context, spec, zone)
         _place_in_group(context, instance, spec)
-        nova_unshelve()
+        call()
         if instance.task_state is not None:
             return
         binding = hint_rules.binding(context, spec)
@@ -172,23 +151,9 @@ def _schedule(
     except Exception as error:
         LOG.exception('Could not schedule the start', instance=instance)
         reason = action_log.describe(error)
-    _after_failure(context, instance, mark, reason)
-
-
-@contextlib.contextmanager
-def _excluding_others(context: types.Context, name: str) -> abc.Iterator[bool]:
-    """Yield whether this is the one conductor that schedules in a group."""
-    ends_at = clock.after(GROUP_TURN)
-    if not store.take_turn(context, name, clock.now(), ends_at):
-        yield False
-        return
-    try:
-        yield True
-    finally:
-        try:
-            store.end_turn(context, name, ends_at)
-        except Exception:
-            LOG.exception('The lease %s will lapse by itself', name)
+    now = offload.reload()
+    if now and now.instance.task_state in (None, task_states.UNSHELVING):
+        _after_failure(now, reason)
 
 
 def _place_in_group(
@@ -224,45 +189,31 @@ def _host_of(
     return placement.claimed_host(context, member.uuid)
 
 
-def _after_failure(
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    reason: str,
-) -> None:
-    now = state.reload(context, instance, mark)
-    if now is None or now[0].task_state not in (None, task_states.UNSHELVING):
-        return
-    current = now[0]
-    if current.vm_state == vm_states.ERROR and current.task_state:
+def _after_failure(offload: state.Offload, reason: str) -> None:
+    context, instance = offload.context, offload.instance
+    if instance.vm_state == vm_states.ERROR and instance.task_state:
         # Nova could not see the snapshot, which may be for now only.
-        state.write(context, current, vm_state=vm_states.SHELVED_OFFLOADED)
-    if current.task_state:
-        undo(context, current, mark, reason)
+        offload.write(vm_state=vm_states.SHELVED_OFFLOADED)
+    if instance.task_state:
+        undo(offload, reason)
         return
-    state.failed(context, current, mark, 'start', f'{NOT_STARTED} {reason}')
+    offload.failed('start', f'{NOT_STARTED} {reason}')
     if placement.claimed_host(context, instance.uuid):
         with contextlib.suppress(exceptions.ServerChanged):
-            _release(context, current)
+            release(context, instance)
 
 
-def undo(
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    reason: str,
-) -> None:
+def undo(offload: state.Offload, reason: str) -> None:
     """Give up a start of which no host has anything."""
-    if instance.vm_state != vm_states.SHELVED_OFFLOADED:
-        state.failed(
-            context, instance, mark, 'start', f'Not started. {reason}')
-        state.write(context, instance, task_state=None)
+    if offload.instance.vm_state != vm_states.SHELVED_OFFLOADED:
+        offload.failed('start', f'Not started. {reason}')
+        offload.write(task_state=None)
     else:
-        _release(context, instance, lambda: state.failed(
-            context, instance, mark, 'start', f'{NOT_STARTED} {reason}'))
+        release(offload.context, offload.instance,
+                lambda: offload.failed('start', f'{NOT_STARTED} {reason}'))
 
 
-def _release(
+def release(
     context: types.Context,
     instance: types.Instance,
     once_claimed: abc.Callable[[], object] = lambda: None,
@@ -280,18 +231,10 @@ def _release(
     state.write(context, instance, task_state=None)
 
 
-def make_offloaded(context: types.Context, instance: types.Instance) -> None:
-    """Correct the state of a server that is on no host."""
-    servers.swap(context, instance, vm_state=vm_states.SHELVED_OFFLOADED,
-                 task_state=task_states.SHELVING_OFFLOADING)
-    _release(context, instance)
-
-
-def release_if_offloaded(
-    context: types.Context, instance: types.Instance,
-) -> None:
+def release_if_offloaded(context: types.Context, uuid: str) -> None:
     """Free what the scheduler claimed for a start that was given up."""
-    if (instance.vm_state, instance.task_state, instance.host) == (
-            vm_states.SHELVED_OFFLOADED, None, None):
+    instance = servers.load(context, uuid)
+    if instance and instance.vm_state == vm_states.SHELVED_OFFLOADED and (
+            not instance.task_state and not instance.host):
         with contextlib.suppress(exceptions.ServerChanged):
-            _release(context, instance)
+            release(context, instance)

@@ -3,6 +3,7 @@
 
 from collections import abc
 import contextlib
+import typing as ty
 
 from nova.compute import power_state
 from nova.compute import task_states
@@ -12,10 +13,8 @@ from oslo_log import log as logging
 from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import locks
-from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters.nova import storage
-from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
 from nova_lifecycle.stop import offload_on_host
 from nova_lifecycle.stop import snapshots
@@ -25,102 +24,74 @@ from nova_lifecycle.stop import state
 LOG = logging.getLogger(__name__)
 
 
-def unshelve(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    nova_unshelve: abc.Callable[[], object],
-) -> None:
-    """Wrap a cast to unshelve a marked server."""
+def unshelve(offload: state.Offload, nova: abc.Callable[[], object]) -> None:
+    """Wrap a cast to unshelve a server."""
+    context, instance = offload.context, offload.instance
     with locks.offload_lock(instance.uuid):
         try:
-            state.write(
-                context, instance,
-                {state.DESTINATION: manager.host, state.STALLED: None},
+            offload.write(
+                {state.DESTINATION: offload.manager.host, state.STALLED: None},
                 task_state=task_states.SPAWNING)
         except exceptions.ServerChanged:
             LOG.info('Dropping a start that came too late', instance=instance)
-            if current := servers.load(context, instance.uuid):
-                start.release_if_offloaded(context, current)
+            start.release_if_offloaded(context, instance.uuid)
             return
         try:
-            nova_unshelve()
+            nova()
         except Exception as error:
             LOG.exception('The start failed', instance=instance)
-            now = state.reload(context, instance, mark)
-            if now and now[0].task_state == task_states.SPAWNING:
-                recover(manager, context, *now, action_log.describe(error))
-        else:
-            _started(context, instance, mark)
+            now = offload.reload()
+            if now and now.instance.task_state == task_states.SPAWNING:
+                recover(now, action_log.describe(error))
+            return
+        # Only now is it saved that the disk is on this host.
+        snapshots.try_delete(context, offload.snapshot)
+        with contextlib.suppress(exceptions.ServerChanged):
+            offload.write(state.NO_KEYS)
+        offload.announce('started')
 
 
-def _started(
-    context: types.Context, instance: types.Instance, mark: state.Offload,
-) -> None:
-    # Only now is it saved that the disk is on this host.
-    snapshots.try_delete(context, mark.snapshot)
-    with contextlib.suppress(exceptions.ServerChanged):
-        state.write(context, instance, state.NO_KEYS)
-    state.succeeded(context, instance, mark, 'started')
-
-
-def recover(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    reason: str,
-) -> None:
+def recover(offload: state.Offload, reason: str) -> None:
     """End a spawn that failed or was cut short."""
-    columns = {**shelve.columns_before_spawn(instance),
-               'auto_disk_config': mark.auto_disk_config}
-    if _has_whole_guest(manager, instance, mark):
-        _keep_guest(manager, context, instance, mark, columns)
+    columns = {**shelve.columns_before_spawn(offload.instance),
+               'auto_disk_config': offload.auto_disk_config}
+    if _has_whole_guest(offload):
+        _keep_guest(offload, columns)
         return
-    state.failed(
-        context, instance, mark, 'start', f'{start.NOT_STARTED} {reason}')
-    shelve.free_devices(manager, context, instance)
+    offload.failed('start', f'{start.NOT_STARTED} {reason}')
+    shelve.free_devices(offload.manager, offload.context, offload.instance)
     # Half a disk must not stay here: a later start would take it for whole.
-    state.write(context, instance,
-                task_state=task_states.SHELVING_OFFLOADING, **columns)
-    offload_on_host.finish(manager, context, instance, mark)
+    offload.write(task_state=task_states.SHELVING_OFFLOADING, **columns)
+    offload_on_host.finish(offload)
 
 
-def _has_whole_guest(
-    manager: types.ComputeManager, instance: types.Instance, mark: state.Offload,
-) -> bool:
+def _has_whole_guest(offload: state.Offload) -> bool:
     """A guest is made last, but after a failed spawn its disks go first."""
+    manager, instance = offload.manager, offload.instance
     if instance.host != manager.host:
         return False
     power = guests.power_of(manager, instance)
-    if power == power_state.RUNNING and not mark.snapshot:
+    if power == power_state.RUNNING and not offload.snapshot:
         return True
     return power != power_state.NOSTATE and storage.sees_disks(
         manager, instance)
 
 
-def _keep_guest(
-    manager: types.ComputeManager,
-    context: types.Context,
-    instance: types.Instance,
-    mark: state.Offload,
-    columns: abc.Mapping[str, object],
-) -> None:
+def _keep_guest(offload: state.Offload, columns: dict[str, ty.Any]) -> None:
     """Its disk may be newer than the snapshot."""
+    manager, instance = offload.manager, offload.instance
     power = guests.power_of(manager, instance)
     if power != power_state.RUNNING:
-        power = guests.shut_down(manager, context, instance)
-        state.failed(
-            context, instance, mark, 'start',
+        power = guests.shut_down(manager, offload.context, instance)
+        offload.failed(
+            'start',
             'Back on a host, which restarted before it ran. Start it again.')
     running = power == power_state.RUNNING
-    state.write(
-        context, instance,
+    offload.write(
         {**state.NO_KEYS, **dict.fromkeys(shelve.NOVA_KEYS)},
         vm_state=vm_states.ACTIVE if running else vm_states.STOPPED,
         task_state=None, power_state=power, **columns)
-    shelve.record_spawn(manager, context, instance)
-    snapshots.try_delete(context, mark.snapshot)
+    shelve.record_spawn(manager, offload.context, instance)
+    snapshots.try_delete(offload.context, offload.snapshot)
     if running:
-        state.succeeded(context, instance, mark, 'started')
+        offload.announce('started')

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from collections import abc
 import dataclasses
-import datetime
 import typing as ty
 
 from nova.compute import task_states
@@ -23,6 +22,7 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle.stop import notifications
 
 LOG = logging.getLogger(__name__)
@@ -42,10 +42,9 @@ KEYS = (CAUSE, LAUNCHED_AT, FROM_STATE, ZONE, SNAPSHOT, AUTO_DISK_CONFIG,
 
 NO_KEYS: abc.Mapping[str, None] = dict.fromkeys(KEYS)
 
-#: Apart from the mark: the last stop said ``retain``.
+#: These outlast an offload. The last stop said ``retain``.
 RETAIN = 'lifecycle_stop_retain'
-#: Apart from the mark: a worker could not delete a snapshot, but the owner's
-#: next start or delete may.
+#: A worker could not delete a snapshot; the owner's next start or delete may.
 LEFTOVER = 'lifecycle_offload_leftover'
 
 _ATTEMPTS = 3
@@ -53,6 +52,10 @@ _ATTEMPTS = 3
 
 @dataclasses.dataclass(frozen=True)
 class Offload:
+    """A server's offload, and the service that is working on it."""
+
+    context: types.Context
+    instance: types.Instance
     #: ``stop``, ``suspend`` or ``idle``.
     cause: str
     #: The vm_state in which the offload was asked for.
@@ -69,18 +72,64 @@ class Offload:
     stalled: str | None = None
     #: The host that has taken up a start, even if it has yet to claim it.
     destination: str | None = None
+    manager: types.ComputeManager = None
+
+    @property
+    def keys(self) -> dict[str, str | None]:
+        return {
+            CAUSE: self.cause,
+            LAUNCHED_AT: clock.optional_text(self.instance.launched_at),
+            FROM_STATE: self.from_state,
+            ZONE: self.zone,
+            SNAPSHOT: self.snapshot,
+            AUTO_DISK_CONFIG: 'True' if self.auto_disk_config else None,
+            REQUEST: self.request,
+            COMMITTED: 'True' if self.committed else None,
+            STALLED: self.stalled,
+            DESTINATION: self.destination,
+        }
+
+    def reload(self) -> Offload | None:
+        """Read it again; None if this request no longer speaks for it."""
+        current = servers.load(self.context, self.instance.uuid)
+        now = current and read(self.context, current, self.manager)
+        if (not now or now.request != self.request or
+                now.instance.task_state == task_states.DELETING):
+            return None
+        return now
+
+    def write(self, keys: rows.Keys | None = None, **values: ty.Any) -> None:
+        write(self.context, self.instance, keys, **values)
+
+    def announce(self, event: str, error: str | None = None) -> None:
+        notifications.send(
+            self.context, event, self.instance, self.cause, error)
+
+    def failed(self, action: str, message: str) -> None:
+        """Say why an ``offload`` or a ``start`` failed.
+
+        Call it before the task state is cleared, since clients read it then.
+        """
+        LOG.warning('%s', message, instance=self.instance)
+        with runtime.sparing('the action log'):
+            action_log.record_failure(
+                self.context, self.instance.uuid, self.request,
+                f'lifecycle_{action}', message, conf.CONF.host)
+        self.announce(f'{action}_failed', message)
 
 
-def read(instance: types.Instance) -> Offload | None:
+def read(
+    context: types.Context, instance: types.Instance,
+    manager: types.ComputeManager = None,
+) -> Offload | None:
     stored = instance.system_metadata
-    if CAUSE not in stored or (
-            stored.get(LAUNCHED_AT) != clock.optional_text(
-                instance.launched_at)):
-        return None
     snapshot = stored.get(SNAPSHOT)
-    if stored.get('shelved_image_id', snapshot) != snapshot:
+    if (CAUSE not in stored or stored.get(LAUNCHED_AT) !=
+            clock.optional_text(instance.launched_at) or
+            stored.get('shelved_image_id', snapshot) != snapshot):
         return None
     return Offload(
+        context, instance, manager=manager,
         cause=stored[CAUSE],
         from_state=stored.get(FROM_STATE, ''),
         zone=stored.get(ZONE, ''),
@@ -92,21 +141,6 @@ def read(instance: types.Instance) -> Offload | None:
         destination=stored.get(DESTINATION))
 
 
-def keys(mark: Offload, instance: types.Instance) -> dict[str, str | None]:
-    return {
-        CAUSE: mark.cause,
-        LAUNCHED_AT: clock.optional_text(instance.launched_at),
-        FROM_STATE: mark.from_state,
-        ZONE: mark.zone,
-        SNAPSHOT: mark.snapshot,
-        AUTO_DISK_CONFIG: 'True' if mark.auto_disk_config else None,
-        REQUEST: mark.request,
-        COMMITTED: 'True' if mark.committed else None,
-        STALLED: mark.stalled,
-        DESTINATION: mark.destination,
-    }
-
-
 def stage(
     instance: types.Instance, changes: abc.Mapping[str, str | None],
 ) -> None:
@@ -116,19 +150,6 @@ def stage(
             instance.system_metadata.pop(key, None)
         else:
             instance.system_metadata[key] = value
-
-
-def reload(
-    context: types.Context, instance: types.Instance, mark: Offload,
-) -> tuple[types.Instance, Offload] | None:
-    """Read a server again; None if this request no longer speaks for it."""
-    current = servers.load(context, instance.uuid)
-    current_mark = current and read(current)
-    if (current is None or not current_mark or
-            current_mark.request != mark.request or
-            current.task_state == task_states.DELETING):
-        return None
-    return current, current_mark
 
 
 def write(
@@ -155,37 +176,7 @@ def write(
     raise exceptions.ServerChanged(instance.uuid)
 
 
-def succeeded(
-    context: types.Context,
-    instance: types.Instance,
-    mark: Offload,
-    event: str,
-) -> None:
-    notifications.send(context, event, instance, mark.cause)
-
-
-def failed(
-    context: types.Context,
-    instance: types.Instance,
-    mark: Offload,
-    action: str,
-    message: str,
-) -> None:
-    """Tell the owner and the operator why an ``offload`` or ``start`` failed.
-
-    Call it before the task state is cleared, since clients read it then.
-    """
-    LOG.warning('%s', message, instance=instance)
-    try:
-        action_log.record_failure(
-            context, instance.uuid, mark.request, f'lifecycle_{action}',
-            message, conf.CONF.host)
-    except Exception:
-        LOG.exception('Could not write the action log', instance=instance)
-    notifications.send(
-        context, f'{action}_failed', instance, mark.cause, message)
-
-
-def is_overdue(since: datetime.datetime) -> bool:
-    return clock.normalize(since) <= clock.after(
-        -conf.CONF.lifecycle.offload_cast_timeout)
+def is_overdue(instance: types.Instance) -> bool:
+    """Whether a cast for its last change would have arrived by now."""
+    return clock.normalize(instance.updated_at or instance.created_at) <= (
+        clock.after(-conf.CONF.lifecycle.offload_cast_timeout))

@@ -14,6 +14,7 @@ from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import equipment
 from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import locks
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
@@ -28,10 +29,6 @@ _DELETE_TASKS = (
     task_states.DELETING, task_states.SOFT_DELETING, task_states.RESTORING)
 
 
-def _is_overdue(instance: types.Instance) -> bool:
-    return state.is_overdue(instance.updated_at or instance.created_at)
-
-
 def _is_stranded(instance: types.Instance) -> bool:
     return (
         not instance.host and instance.launched_at is not None and
@@ -39,13 +36,13 @@ def _is_stranded(instance: types.Instance) -> bool:
         instance.task_state not in _DELETE_TASKS)
 
 
-def check_reset(instance: types.Instance) -> None:
+def check_reset(context: types.Context, instance: types.Instance) -> None:
     if instance.task_state in _DELETE_TASKS:
         return
     if way_out := rules.instead_of_reset(
         instance.vm_state, instance.task_state,
-        by_stop=state.read(instance) is not None,
-        on_volume=not instance.image_ref, overdue=_is_overdue(instance),
+        by_stop=state.read(context, instance) is not None,
+        on_volume=not instance.image_ref, overdue=state.is_overdue(instance),
     ):
         raise exceptions.Conflict(
             f'Server {instance.uuid} is '
@@ -53,33 +50,24 @@ def check_reset(instance: types.Instance) -> None:
             f'leave it with no host or no disk. {way_out}')
 
 
-def check_has_host(instance: types.Instance) -> None:
+def check_has_host(context: types.Context, instance: types.Instance) -> None:
     if _is_stranded(instance):
-        raise exceptions.Conflict(
+        raise exceptions.NoHost(
             f'Server {instance.uuid} is on no host: it was offloaded, and its '
             f'state has changed since. Start or unshelve it to bring it back.')
-
-
-def bring_back(context: types.Context, instance: types.Instance) -> bool:
-    """Return True if the server was stranded, and is now being started."""
-    if not _make_offloaded(context, instance):
-        return False
-    if not start.start(context, instance):
-        shelve.unshelve(context, instance)
-    return True
 
 
 def before_unshelve(context: types.Context, instance: types.Instance) -> None:
     if (instance.vm_state, instance.task_state) == (
         vm_states.SHELVED, task_states.SHELVING_OFFLOADING,
-    ) and not state.read(instance) and _is_overdue(instance):
+    ) and not state.read(context, instance) and state.is_overdue(instance):
         # No worker ends Nova's own offload, and a reset is refused.
         locks.check_lock(context, instance)
         shelve.repeat_offload(context, instance)
-        raise exceptions.Conflict(
+        raise exceptions.Busy(
             f'The offload of server {instance.uuid} had stalled, and its host '
             f'has been asked again. Unshelve it once it is offloaded.')
-    _make_offloaded(context, instance)
+    make_offloaded(context, instance)
 
 
 def finish_offload(
@@ -108,7 +96,7 @@ def finish_offload(
     return True
 
 
-def _make_offloaded(context: types.Context, instance: types.Instance) -> bool:
+def make_offloaded(context: types.Context, instance: types.Instance) -> bool:
     """Give a stranded server its true state back. False for any other."""
     if not _is_stranded(instance):
         return False
@@ -116,19 +104,21 @@ def _make_offloaded(context: types.Context, instance: types.Instance) -> bool:
     locks.check_lock(context, instance)
     # A reboot cannot have reached any host. Another task may have.
     if instance.task_state not in task_states.ALLOW_REBOOT and (
-            not _is_overdue(instance)):
-        raise exceptions.Conflict(
+            not state.is_overdue(instance)):
+        raise exceptions.Busy(
             f'Server {instance.uuid} is on no host, and its task state is '
             f'{instance.task_state}. Try again in a few minutes.')
-    mark = state.read(instance)
-    if not (glance.snapshot_id(instance) or (mark and mark.snapshot) or
+    found = state.read(context, instance)
+    if not (glance.snapshot_id(instance) or (found and found.snapshot) or
             equipment.of_servers(
                 context, [instance])[instance.uuid].root_on_volume):
-        raise exceptions.Conflict(
+        raise exceptions.NoHost(
             f'Server {instance.uuid} is on no host, and no snapshot of its '
             f'disk is on record. If there is an image named '
             f'"{instance.display_name}-shelved", boot a server from that.')
     LOG.warning('Offloaded, though its state was %s', instance.vm_state,
                 instance=instance)
-    start.make_offloaded(context, instance)
+    servers.swap(context, instance, vm_state=vm_states.SHELVED_OFFLOADED,
+                 task_state=task_states.SHELVING_OFFLOADING)
+    start.release(context, instance)
     return True

@@ -5,13 +5,12 @@ import dataclasses
 import datetime
 import functools
 
-from nova.api.openstack import common
-from nova.api.openstack import identity
 from nova.compute import task_states
 from oslo_utils import timeutils
 import webob
 
 from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle.api import inputs
 from nova_lifecycle.api import paging
@@ -67,8 +66,8 @@ def _view(instance: types.Instance, show_host: bool) -> routing.Body:
         'locked': instance.locked,
         'status': _status(instance),
         'restorable': not record.purge_begun,
-        'previous_status': common.status_from_state(record.previous_state),
-        'restores_to': common.status_from_state(
+        'previous_status': servers.status_of(record.previous_state),
+        'restores_to': servers.status_of(
             rules.state_after_restore(record.previous_state, host_up=True)),
         # The details may name hosts and endpoints.
         'purge_error': error if show_host else error and error.split(': ')[0],
@@ -84,10 +83,6 @@ def _view(instance: types.Instance, show_host: bool) -> routing.Body:
 def _shows_host(context: types.Context, project_id: str) -> bool:
     return bool(context.can(
         policies.SHOW_HOST, {'project_id': project_id}, fatal=False))
-
-
-def _with_unavailable(body: routing.Body, cells: list[str]) -> routing.Body:
-    return {**body, 'unavailable_cells': cells} if cells else body
 
 
 def index(req: webob.Request, context: types.Context) -> routing.Body:
@@ -108,7 +103,7 @@ def index(req: webob.Request, context: types.Context) -> routing.Body:
     shows_host = functools.cache(functools.partial(_shows_host, context))
     views = [_view(instance, shows_host(instance.project_id))
              for instance in page.instances]
-    return _with_unavailable(
+    return paging.with_unavailable(
         paging.page(req, '/trash', 'servers', views, length),
         page.unavailable_cells)
 
@@ -162,21 +157,9 @@ def usage(req: webob.Request, context: types.Context) -> routing.Body:
     params = inputs.query(req)
     usages, unavailable = listing.usage(
         context, rows.Filters(**params))
-    return _with_unavailable({'usages': [
+    return paging.with_unavailable({'usages': [
         {'project_id': each.project_id, 'host': each.host, **each.amounts}
         for each in usages]}, unavailable)
-
-
-ROUTES = [
-    routing.Route(
-        'GET', '/trash', index,
-        params=(*paging.PARAMS, 'all_projects', 'project_id', 'name', 'host')),
-    routing.Route('GET', '/trash/{server_id}', show),
-    routing.Route('PUT', '/trash/{server_id}', update),
-    routing.Route(
-        'GET', '/trash-usage', usage,
-        params=('project_id', 'host')),
-]
 
 
 def _retention_view(project_id: str, rule: store.Rule | None) -> routing.Body:
@@ -188,14 +171,17 @@ def _allow(context: types.Context, rule: str, project: str) -> None:
     inputs.text('The project id', project)
 
 
-def list_retentions(req: webob.Request, context: types.Context) -> routing.Body:
+def list_retentions(
+    req: webob.Request, context: types.Context,
+) -> routing.Body:
     context.can(policies.RETENTION_INDEX)
     params = inputs.query(req)
     length = paging.limit(params)
     rules = store.page(context, length + 1, params.get('marker'))
     return paging.page(
         req, '/retentions', 'retentions',
-        [_retention_view(rule.project_id, rule) for rule in rules], length, 'project_id')
+        [_retention_view(rule.project_id, rule) for rule in rules], length,
+        'project_id')
 
 
 def show_retention(
@@ -214,18 +200,20 @@ def update_retention(
     _allow(context, policies.RETENTION_UPDATE, project)
     inputs.validate(body, RETENTION_SCHEMA)
     if body['retention'].get('seconds') and not retention.trash_is_on():
-        raise exceptions.Conflict(
+        raise exceptions.FeatureOff(
             'The trash is off, so no retention would be kept. Set '
             '[DEFAULT] reclaim_instance_interval above 0 first.')
     # A rule under a project's name, or a mistyped id, would keep nothing.
-    identity.verify_project_id(context, project)
+    inputs.check_project_exists(context, project)
     rule = store.update(context, project, {
         name: None if value is None else int(value)
         for name, value in body['retention'].items()})
     return {'retention': _retention_view(project, rule)}
 
 
-def delete_retention(req: webob.Request, context: types.Context, project: str) -> None:
+def delete_retention(
+    req: webob.Request, context: types.Context, project: str,
+) -> None:
     _allow(context, policies.RETENTION_DELETE, project)
     if not store.delete(context, project):
         raise exceptions.NotFound(
@@ -233,9 +221,18 @@ def delete_retention(req: webob.Request, context: types.Context, project: str) -
             f'applies to it.')
 
 
-RETENTION_ROUTES = [
+ROUTES = [
+    routing.Route(
+        'GET', '/trash', index,
+        params=(*paging.PARAMS, 'all_projects', 'project_id', 'name', 'host')),
+    routing.Route('GET', '/trash/{server_id}', show),
+    routing.Route('PUT', '/trash/{server_id}', update),
+    routing.Route(
+        'GET', '/trash-usage', usage,
+        params=('project_id', 'host')),
     routing.Route('GET', '/retentions', list_retentions, params=paging.PARAMS),
     routing.Route('GET', '/retentions/{project}', show_retention),
     routing.Route('PUT', '/retentions/{project}', update_retention),
-    routing.Route('DELETE', '/retentions/{project}', delete_retention, status=204),
+    routing.Route(
+        'DELETE', '/retentions/{project}', delete_retention, status=204),
 ]

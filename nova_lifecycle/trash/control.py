@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Read, announce and change a trashed server's entry."""
+"""Read and change a trashed server's entry."""
 
 import datetime
 
@@ -13,7 +13,6 @@ from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 from nova_lifecycle import states
 from nova_lifecycle.trash import entry
-from nova_lifecycle.trash import notifications
 
 
 def read(instance: types.Instance) -> entry.Entry:
@@ -23,20 +22,6 @@ def read(instance: types.Instance) -> entry.Entry:
 def with_grace(record: entry.Entry) -> entry.Entry:
     return record.kept_until(
         clock.after(conf.CONF.lifecycle.trash_restore_grace))
-
-
-def announce(
-    context: types.Context,
-    event: str,
-    instance: types.Instance,
-    record: entry.Entry,
-) -> None:
-    notifications.send(context, event, notifications.TrashPayload(
-        uuid=instance.uuid, name=instance.display_name,
-        project_id=instance.project_id, user_id=instance.user_id,
-        host=instance.host, deleted_by=record.deleted_by,
-        deleted_at=record.deleted_at, purge_at=record.deadline.purge_at,
-        held=record.deadline.held, purge_error=record.purge_error))
 
 
 def refuse_if_destroyed(instance: types.Instance) -> None:
@@ -53,7 +38,7 @@ def refuse_if_busy(instance: types.Instance, outcome: str) -> None:
             task_states.RESTORING: 'being restored',
             entry.RESERVED: 'being restored',
         }.get(instance.task_state, 'being moved to another host')
-        raise exceptions.Conflict(
+        raise exceptions.Busy(
             f'Server {instance.uuid} cannot be {outcome} while it is {doing}. '
             f'Check its state again in a moment.')
 
@@ -63,12 +48,12 @@ def idle_entry(instance: types.Instance, outcome: str) -> entry.Entry:
     if instance.task_state == task_states.SOFT_DELETING:
         refuse_if_busy(instance, outcome)
     if not states.is_trashed(instance):
-        raise exceptions.Conflict(
+        raise exceptions.NotInTrash(
             f'Server {instance.uuid} cannot be {outcome}: it is not in the '
             f'trash, and its vm_state is {instance.vm_state}.')
     record = read(instance)
     if record.purge_begun:
-        raise exceptions.Conflict(
+        raise exceptions.PurgeBegun(
             f'Server {instance.uuid} cannot be {outcome}: its purge has '
             f'begun, and cannot be undone.')
     refuse_if_busy(instance, outcome)

@@ -18,9 +18,12 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import hooks
 from nova_lifecycle import states
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import notifications
+from nova_lifecycle.trash import purge
 from nova_lifecycle.trash import queries
 from nova_lifecycle.trash import retention
 from nova_lifecycle.trash import rules
@@ -29,24 +32,23 @@ from nova_lifecycle.trash import rules
 CONFIRM_WAIT = 5
 
 
-def delete(context: types.Context, instance: types.Instance) -> bool:
-    """Answer a user's DELETE. Return False if the delete is to be final."""
+def delete(context: types.Context, instance: types.Instance) -> None:
+    """Answer a user's DELETE."""
     _refuse_if_trashed(instance)
-    kept_for = retention.for_project(context, instance.project_id)
-    if (not kept_for.seconds or not instance.launched_at or
+    seconds = retention.for_project(context, instance.project_id).seconds
+    if (not seconds or not instance.launched_at or
             instance.disable_terminate or
             instance.vm_state == vm_states.DELETED or
             instance.task_state == task_states.DELETING):
-        return False
-    locks.check_lock(context, instance)
-    _check_cap(context, kept_for)
-    move_to_trash(context, instance, kept_for.seconds)
-    return True
+        # Left to itself, Nova would soft-delete where nothing is to be kept.
+        purge.delete_for_good(context, instance, force=False)
+    else:
+        move_to_trash(context, instance, seconds)
 
 
 def _refuse_if_trashed(instance: types.Instance) -> None:
     if instance.task_state == task_states.RESTORING:
-        raise exceptions.Conflict(
+        raise exceptions.Busy(
             f'Server {instance.uuid} is being restored. Delete it once that '
             f'has finished.')
     if states.is_trashed_or_entering(instance):
@@ -55,13 +57,14 @@ def _refuse_if_trashed(instance: types.Instance) -> None:
             f'trash now, use the forceDelete action.')
 
 
-def _check_cap(context: types.Context, kept_for: retention.Retention) -> None:
+def check_room(context: types.Context, instance: types.Instance) -> None:
+    kept_for = retention.for_project(context, instance.project_id)
     if kept_for.max_servers is None:
         return
     counts, _down = cells.gather(
         context, lambda cell: queries.count(cell, kept_for.project_id))
     if sum(counts.values()) >= kept_for.max_servers:
-        raise exceptions.Conflict(
+        raise exceptions.TrashFull(
             f"The project's trash is full: it may hold {kept_for.max_servers} "
             f'servers. Purge one ("openstack server trash purge"), delete '
             f'this one for good with the forceDelete action, or ask an '
@@ -86,7 +89,7 @@ def _confirm_resize(context: types.Context, instance: types.Instance) -> None:
         instance.refresh()
         if not _awaits_confirmation(instance):
             return
-    raise exceptions.Conflict(
+    raise exceptions.Busy(
         f'The resize of server {instance.uuid} is being confirmed. Delete it '
         f'again in a moment, or in two minutes if its old host hangs.')
 
@@ -105,14 +108,16 @@ def _can_interrupt(
 def move_to_trash(
     context: types.Context, instance: types.Instance, retention_seconds: int,
 ) -> None:
-    """Trash a launched server, or raise. Nothing is ever destroyed."""
+    """The one door into the trash, for a launched server. It may refuse."""
+    locks.check_lock(context, instance)
+    hooks.guard(hooks.TRASH, context, instance)
     host_up = hosts.can_reach(context, instance)
     if host_up and _awaits_confirmation(instance):
         _confirm_resize(context, instance)
     _refuse_if_trashed(instance)
     control.refuse_if_destroyed(instance)
     if not _can_interrupt(context, instance, host_up):
-        raise exceptions.Conflict(
+        raise exceptions.Busy(
             f'Server {instance.uuid} cannot go to the trash while its task '
             f'state is {instance.task_state}. Wait for that to end, or '
             f'delete it for good with the forceDelete action. A task that is '
@@ -147,11 +152,13 @@ def move_to_trash(
         resizes.set_aside(context, instance)
 
     nova_delete.record_soft_delete(context, instance, by_host)
-    control.announce(context, 'trashed', instance, record)
+    notifications.send(context, 'trashed', instance, record)
     if by_host:
-        nova_delete.cast_soft_delete(context, instance)
+        servers.cast(context, instance, 'soft_delete_instance')
 
 
-def finish_in_database(context: types.Context, instance: types.Instance) -> None:
+def finish_in_database(
+    context: types.Context, instance: types.Instance,
+) -> None:
     servers.swap(
         context, instance, vm_state=vm_states.SOFT_DELETED, task_state=None)

@@ -1,16 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """``lifecycle.trash.*``: what became of a deleted server."""
 
-from __future__ import annotations
-
-import typing as ty
-
 from oslo_versionedobjects import fields
 
+from nova_lifecycle.adapters import types
 from nova_lifecycle.runtime import notifications as notify
-
-if ty.TYPE_CHECKING:
-    from nova_lifecycle.adapters import types
+from nova_lifecycle.trash import entry
 
 
 @notify.versioned
@@ -32,6 +27,14 @@ class TrashPayload(notify.LifecycleObject):
     }
 
 
-def send(context: types.Context, event: str, payload: TrashPayload) -> None:
-    notify.emit(
-        context, f'trash.{event}', payload, error=event == 'purge_failed')
+def send(
+    context: types.Context, event: str, instance: types.Instance,
+    record: entry.Entry,
+) -> None:
+    notify.emit(context, f'trash.{event}', TrashPayload(
+        uuid=instance.uuid, name=instance.display_name,
+        project_id=instance.project_id, user_id=instance.user_id,
+        host=instance.host, deleted_by=record.deleted_by,
+        deleted_at=record.deleted_at, purge_at=record.deadline.purge_at,
+        held=record.deadline.held, purge_error=record.purge_error,
+    ), error=event == 'purge_failed')

@@ -26,9 +26,11 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import hooks
 from nova_lifecycle import states
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import notifications
 
 LOG = logging.getLogger(__name__)
 
@@ -55,7 +57,7 @@ def purge_due(
         if rows.Seen.of(instance) in due]
     disks = storage.block_devices(context, instances)
     ready = [instance for instance in instances
-             if _services_answer(context, instance, disks[instance.uuid])]
+             if _may_begin(context, instance, disks[instance.uuid])]
     claimed = _claim(context, ready)
     if any(storage.has_volumes(disks[each.uuid]) for each in claimed):
         # Until the claim, a volume could be detached in order to keep it.
@@ -65,14 +67,16 @@ def purge_due(
             _purge_claimed(context, instance, disks[instance.uuid], manager)
 
 
-def _services_answer(
+def _may_begin(
     context: types.Context,
     instance: types.Instance,
     disks: storage.BlockDevices,
 ) -> bool:
     try:
+        if not instance.terminated_at:
+            _pass_door(context, instance)
         nova_delete.check_services(context, instance, disks)
-    except nova_delete.Failed as error:
+    except (nova_delete.Failed, exceptions.LifecycleError) as error:
         _record_failure(context, instance, error)
         return False
     return True
@@ -94,7 +98,8 @@ def _claim(
         return []
     return [
         instance for instance in servers.load_many(
-            context, [each.uuid for each in instances], nova_delete.SERVER_ATTRS)
+            context, [each.uuid for each in instances],
+            nova_delete.SERVER_ATTRS)
         if _is_claimed(instance)]
 
 
@@ -150,7 +155,7 @@ def _record_end(
 ) -> None:
     note = (f'Purged, but Cinder would not delete these volumes: '
             f'{", ".join(left)}' if left else None)
-    control.announce(context, 'purged', instance,
+    notifications.send(context, 'purged', instance,
                      dataclasses.replace(record, purge_error=note))
     if not note:
         return
@@ -167,7 +172,7 @@ def _record_end(
 def _record_failure(
     context: types.Context,
     instance: types.Instance,
-    error: nova_delete.Failed,
+    error: Exception,
     **values: object,
 ) -> None:
     LOG.warning('The purge has to wait. %s', error, instance=instance)
@@ -178,32 +183,51 @@ def _record_failure(
             servers.swap(
                 context, instance, {entry.PURGE_ERROR: reason}, **values)
         if is_news:
-            control.announce(
+            notifications.send(
                 context, 'purge_failed', instance, control.read(instance))
 
 
-def force_delete(context: types.Context, instance: types.Instance) -> None:
+def check_not_held(context: types.Context, instance: types.Instance) -> None:
+    if (states.is_trashed_or_entering(instance) and
+            control.read(instance).deadline.held):
+        raise exceptions.Held(
+            f'Server {instance.uuid} is held in the trash. An administrator '
+            f'has to release the hold before it can be purged.')
+
+
+def _pass_door(context: types.Context, instance: types.Instance) -> None:
+    """The one door to a final delete, by request or at a deadline."""
+    locks.check_lock(context, instance)
+    hooks.guard(hooks.DESTROY, context, instance)
+
+
+def delete_for_good(
+    context: types.Context, instance: types.Instance, force: bool,
+) -> None:
+    """Have Nova delete a server that is not in the trash."""
+    _pass_door(context, instance)
+    nova_delete.delete_now(context, instance, force)
+    hooks.after(hooks.DESTROY, context, instance)
+
+
+def purge_now(context: types.Context, instance: types.Instance) -> None:
     """Answer a user's forceDelete of a server in or on its way to the trash.
 
     Nova would leave the latter in the task state ``deleting``, with no cast.
     """
     control.refuse_if_destroyed(instance)
     if not states.is_trashed_or_entering(instance):
-        raise exceptions.Conflict(
+        raise exceptions.NotInTrash(
             f'Server {instance.uuid} is not in the trash, so it was not '
             f'purged. It may have just been restored.')
-    locks.check_lock(context, instance)
-    if control.read(instance).deadline.held:
-        raise exceptions.Conflict(
-            f'Server {instance.uuid} is held in the trash. An administrator '
-            f'has to release the hold before it can be purged.')
+    _pass_door(context, instance)
     if instance.task_state not in (
             task_states.DELETING, task_states.SOFT_DELETING):
         control.refuse_if_busy(instance, 'purged')
     servers.swap(
         context, instance, {entry.PURGE_ERROR: None},
         vm_state=vm_states.SOFT_DELETED, **_claim_values())
-    nova_delete.record_force_delete(context, instance)
+    action_log.start(context, instance, 'delete')
     if hosts.can_reach(context, instance):
         nova_delete.cast_terminate(context, instance)
     else:

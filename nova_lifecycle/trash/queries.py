@@ -4,17 +4,15 @@
 import dataclasses
 import datetime
 
-from nova.compute import power_state
 from nova.compute import task_states
 from nova.compute import vm_states
-from nova.db.main import api as db
-from nova.db.main import models
 import sqlalchemy as sa
 
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import states
+from nova_lifecycle.trash import entry
 
 _SERVER = rows.INSTANCES.c
 _TRASHED = _SERVER.vm_state == vm_states.SOFT_DELETED
@@ -45,23 +43,19 @@ class Usage:
     amounts: dict[str, int]
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def needing_attention(
-    context: types.Context,
-    horizon: datetime.datetime,
-    purge_at_key: str,
-    warned_of_key: str,
-    ignores_lock_key: str,
-    host: str | None,
+    context: types.Context, horizon: datetime.datetime, host: str | None,
 ) -> list[Row]:
     """Return the trash but for what is idle, off and due after the horizon."""
     query = sa.select(
         *_SEEN, _SERVER.power_state, _SERVER.updated_at, _SERVER.locked_by,
-        rows.key_value(purge_at_key).label('purge_at'),
-        rows.key_value(warned_of_key).label('warned_of'),
-        rows.key_value(ignores_lock_key).label('ignores_lock'),
+        rows.key_value(entry.PURGE_AT).label('purge_at'),
+        rows.key_value(entry.WARNED_OF).label('warned_of'),
+        rows.key_value(entry.IGNORES_LOCK).label('ignores_lock'),
     ).where(
-        rows.EXISTS, _TRASHED_OR_ENTERING, *rows.Filters(host=host).conditions(),
+        rows.EXISTS, _TRASHED_OR_ENTERING,
+        *rows.Filters(host=host).conditions(),
         sa.or_(_SERVER.deleted_at <= horizon,
                _SERVER.task_state.is_not(None),
                _SERVER.terminated_at.is_not(None),
@@ -74,7 +68,7 @@ def needing_attention(
         for row in context.session.execute(query)]
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def outside_with_deadline(context: types.Context) -> list[rows.Seen]:
     """Return the idle servers that have left the trash but for a column."""
     return [rows.Seen.of(row) for row in context.session.execute(
@@ -83,7 +77,7 @@ def outside_with_deadline(context: types.Context) -> list[rows.Seen]:
             sa.not_(_TRASHED)))]
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def idle_after(
     context: types.Context, after_id: int, limit: int,
 ) -> list[tuple[int, rows.Seen]]:
@@ -93,7 +87,7 @@ def idle_after(
         .order_by(_SERVER.id).limit(limit))]
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def guests_on(
     context: types.Context, host: str, after_id: int, limit: int | None,
 ) -> list[tuple[int, str]]:
@@ -104,7 +98,7 @@ def guests_on(
         .order_by(_SERVER.id).limit(limit))]
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def count(context: types.Context, project_id: str) -> int:
     return context.session.scalar(
         sa.select(sa.func.count()).select_from(rows.INSTANCES).where(
@@ -112,9 +106,10 @@ def count(context: types.Context, project_id: str) -> int:
             _SERVER.project_id == project_id))
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def page(
-    context: types.Context, filters: rows.Filters, length: int, marker: str | None,
+    context: types.Context, filters: rows.Filters, length: int,
+    marker: str | None,
 ) -> list[str] | None:
     """Return a page of UUIDs; None if the marker is not a known server.
 
@@ -126,7 +121,8 @@ def page(
         exists, _TRASHED, *filters.conditions())
     if marker:
         marker_id = context.session.scalar(sa.select(_SERVER.id).where(
-            _SERVER.uuid == marker, *rows.Filters(filters.project_id).conditions()))
+            _SERVER.uuid == marker,
+            *rows.Filters(filters.project_id).conditions()))
         if marker_id is None:
             return None
         query = query.where(_SERVER.id < marker_id)
@@ -134,10 +130,10 @@ def page(
         query.order_by(_SERVER.id.desc()).limit(length)))
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def usage(context: types.Context, filters: rows.Filters) -> list[Usage]:
     """Sum what trashed servers hold on hosts: nothing, if they have none."""
-    devices = models.BlockDeviceMapping.__table__.c
+    devices = rows.DEVICES.c
     on_volume = sa.exists().where(
         devices.instance_uuid == _SERVER.uuid, devices.deleted == 0,
         devices.boot_index == 0, devices.destination_type == 'volume')

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Keep other writers from taking a server out of the trash, or mend it."""
+"""Mend a row or a mapping that another writer has left half in the trash."""
 
 from nova.compute import vm_states
 from oslo_log import log as logging
@@ -10,7 +10,6 @@ from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
-from nova_lifecycle import states
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import queries
@@ -22,18 +21,9 @@ LOG = logging.getLogger(__name__)
 MAPPINGS_PER_PASS = 1000
 
 
-def belongs_to_trash(context: types.Context, uuid: str) -> bool:
-    """Return whether a failing task must leave the server's state alone."""
-    current = servers.load(context, uuid, ())
-    return (current is not None and states.is_trashed_or_entering(current) and
-            current.task_state in (None, *rules.OWN_TASKS))
-
-
 def mend_row(context: types.Context, seen: rows.Seen) -> None:
     """Mend a server that is outside the trash, but still has a deadline."""
-    instance = servers.load(context, seen.uuid)
-    if instance is None or rows.Seen.of(instance) != seen:
-        return
+    instance = servers.load_unchanged(context, seen)
     record = control.read(instance)
     if (record.deadline.ours and
             entry.INTERRUPTED in instance.system_metadata and

@@ -2,11 +2,9 @@
 """Find the next step for each trashed server, and take those no host will."""
 
 from collections import abc
-import contextlib
 import dataclasses
 import datetime
 import functools
-import threading
 import typing as ty
 
 from nova.compute import task_states
@@ -15,15 +13,17 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import rows
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
-from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle import states
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import delete
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import notifications
 from nova_lifecycle.trash import purge
 from nova_lifecycle.trash import queries
 from nova_lifecycle.trash import reconcile
@@ -33,7 +33,8 @@ from nova_lifecycle.trash import rules
 
 LOG = logging.getLogger(__name__)
 
-_HOST_STEPS = (rules.Step.SETTLE, rules.Step.PURGE, rules.Step.FINISH_PURGE)
+_HOST_STEPS = (
+    rules.Step.FINISH_TASK, rules.Step.PURGE, rules.Step.FINISH_PURGE)
 
 
 class Survey(ty.TypedDict):
@@ -43,10 +44,11 @@ class Survey(ty.TypedDict):
     steps: dict[str, list[dict[str, ty.Any]]]
     #: Guests that the database says are running.
     running: list[str]
-    #: The row ids and UUIDs of the guests whose turn it is to be looked at.
+    #: The row ids and UUIDs of the next guests to be looked at.
     guests: list[tuple[int, str]]
 
 
+@rpc.near_database('survey_trash')
 def survey_host(
     context: types.Context,
     host: str,
@@ -74,10 +76,8 @@ def _steps(
     warning_period: int,
     host: str | None,
 ) -> abc.Iterator[tuple[queries.Row, rules.Step | None]]:
-    for row in queries.needing_attention(
-        context, now + datetime.timedelta(seconds=warning_period),
-        entry.PURGE_AT, entry.WARNED_OF, entry.IGNORES_LOCK, host,
-    ):
+    horizon = now + datetime.timedelta(seconds=warning_period)
+    for row in queries.needing_attention(context, horizon, host):
         step = rules.next_step(row, now, reclaim_interval, warning_period)
         if step is rules.Step.UNLOCK:
             # A purge compares only ``locked``, so with the owner's lock gone
@@ -89,56 +89,39 @@ def _steps(
         yield row, step
 
 
-@contextlib.contextmanager
-def _apart(*uuids: str) -> abc.Iterator[None]:
-    """Keep one server's trouble from holding up the others."""
-    try:
-        yield
-    except exceptions.ServerChanged:
-        pass
-    except Exception:
-        LOG.exception('A trash step failed for %s', ', '.join(uuids))
-
-
-def sweep_cell(context: types.Context, stopping: threading.Event) -> None:
+def sweep_cell(context: types.Context) -> None:
     """Do what no host will: warn, and stand in for hosts that are gone."""
-    for seen in queries.outside_with_deadline(context):
-        with _apart(seen.uuid):
-            reconcile.mend_row(context, seen)
+    runtime.for_each(queries.outside_with_deadline(context),
+                     functools.partial(reconcile.mend_row, context))
     state_of = functools.cache(functools.partial(hosts.state_of, context))
-    for row, step in _steps(
+
+    def take(work: tuple[queries.Row, rules.Step | None]) -> None:
+        row, step = work
+        seen = row.seen
+        if step is rules.Step.WARN:
+            _warn(context, servers.load_unchanged(context, seen))
+        elif step is rules.Step.RENEW:
+            _renew(context, servers.load_unchanged(context, seen))
+        elif step is rules.Step.UNRESERVE:
+            servers.swap_many(context, [seen], {'task_state': None})
+        elif step:
+            _stand_in(context, row, step, state_of(seen.host) if seen.host
+                      else states.HostState.FENCED)
+
+    runtime.for_each(_steps(
         context, clock.now(), conf.CONF.reclaim_instance_interval,
-        conf.CONF.lifecycle.trash_warning_period, None,
-    ):
-        if stopping.is_set():
-            return
-        if step is None:
-            continue
-        with _apart(row.seen.uuid):
-            host = row.seen.host
-            _sweep(context, row, step,
-                   state_of(host) if host else states.HostState.FENCED)
+        conf.CONF.lifecycle.trash_warning_period, None), take)
 
 
-def _sweep(
-    context: types.Context,
-    row: queries.Row,
-    step: rules.Step,
+def _stand_in(
+    context: types.Context, row: queries.Row, step: rules.Step,
     host_state: states.HostState,
 ) -> None:
     seen = row.seen
-    if step is rules.Step.WARN:
-        _warn(context, seen)
-    elif step is rules.Step.RENEW:
-        _renew(context, seen)
-    elif step is rules.Step.UNRESERVE:
-        servers.swap_many(context, [seen], {'task_state': None})
-    elif host_state is states.HostState.UP:
+    if host_state is states.HostState.UP:
         return
-    elif step is rules.Step.SETTLE:
-        instance = servers.load(context, seen.uuid)
-        if instance is not None and rows.Seen.of(instance) == seen:
-            finish_without_host(context, instance)
+    if step is rules.Step.FINISH_TASK:
+        finish_without_host(context, servers.load_unchanged(context, seen))
     elif step is rules.Step.FINISH_PURGE:
         if rules.is_stale(row, clock.now()):
             purge.finish(context, seen.uuid)
@@ -148,22 +131,16 @@ def _sweep(
         purge.purge_due(context, [seen])
 
 
-def _warn(context: types.Context, seen: rows.Seen) -> None:
-    instance = servers.load(context, seen.uuid)
-    if instance is None or rows.Seen.of(instance) != seen:
-        return
+def _warn(context: types.Context, instance: types.Instance) -> None:
     record = control.read(instance)
     deadline = clock.optional_text(record.deadline.purge_at)
     if instance.system_metadata.get(entry.WARNED_OF) != deadline:
         servers.swap(context, instance, {entry.WARNED_OF: deadline})
-        control.announce(context, 'purge_pending', instance, record)
+        notifications.send(context, 'purge_pending', instance, record)
 
 
-def _renew(context: types.Context, seen: rows.Seen) -> None:
+def _renew(context: types.Context, instance: types.Instance) -> None:
     """Give notice to an owner whose lock used to keep a server for ever."""
-    instance = servers.load(context, seen.uuid)
-    if instance is None or rows.Seen.of(instance) != seen:
-        return
     seconds = (retention.for_project(context, instance.project_id).seconds or
                min(conf.CONF.reclaim_instance_interval, entry.MAX_RETENTION))
     record = control.with_grace(
@@ -173,7 +150,7 @@ def _renew(context: types.Context, seen: rows.Seen) -> None:
         deleted_at=record.deleted_at_column)
     LOG.warning("Its owner's lock no longer keeps it in the trash: it will be "
                 "purged at %s", record.deadline.purge_at, instance=instance)
-    control.announce(context, 'purge_pending', instance, record)
+    notifications.send(context, 'purge_pending', instance, record)
 
 
 def finish_without_host(

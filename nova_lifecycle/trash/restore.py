@@ -7,6 +7,7 @@ import typing as ty
 from nova.compute import task_states
 from nova.compute import vm_states
 
+from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import delete as nova_delete
 from nova_lifecycle.adapters.nova import groups
 from nova_lifecycle.adapters.nova import hosts
@@ -18,6 +19,7 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import notifications
 from nova_lifecycle.trash import rules
 
 
@@ -46,9 +48,9 @@ def restore(context: types.Context, instance: types.Instance) -> None:
                 servers.swap(context, instance, task_state=None)
                 nova_delete.record_failed_restore(context, instance)
         raise
-    nova_delete.record_restore(context, instance)
+    action_log.start(context, instance, 'restore')
     if state == vm_states.ACTIVE:
-        nova_delete.cast_restore(context, instance)
+        servers.cast(context, instance, 'restore_instance')
 
 
 def _check(
@@ -62,7 +64,7 @@ def _check(
         group.policy, group.max_per_host, instance.host,
         groups.hosts_of_other_members(context, instance, group),
     ):
-        raise exceptions.Conflict(
+        raise exceptions.GroupPolicy(
             f'Restoring server {instance.uuid} would break the '
             f'{group.policy} policy of server group {group.uuid}. Delete '
             f'or shelve the members that conflict with it, or have an '
@@ -92,13 +94,13 @@ def restore_in_database(
         values['hostname'] = record.hostname
     servers.swap(context, instance, entry.NO_KEYS, vm_state=vm_state,
                  task_state=None, deleted_at=None, **values)
-    control.announce(context, 'restored', instance, record)
+    notifications.send(context, 'restored', instance, record)
 
 
 def finish(context: types.Context, instance: types.Instance) -> None:
     """Forget the trash, once the host has booted the server."""
     record = control.read(instance)
-    control.announce(context, 'restored', instance, record)
+    notifications.send(context, 'restored', instance, record)
     try:
         servers.swap(context, instance, entry.NO_KEYS, deleted_at=None)
     except exceptions.ServerChanged:

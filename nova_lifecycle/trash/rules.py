@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 """The trash's decisions, as pure functions."""
 
+from __future__ import annotations
+
 from collections import abc
 import datetime
 import enum
+import typing as ty
 
 from nova.compute import power_state
 from nova.compute import task_states
@@ -11,7 +14,9 @@ from nova.compute import vm_states
 
 from nova_lifecycle import states
 from nova_lifecycle.trash import entry
-from nova_lifecycle.trash import queries
+
+if ty.TYPE_CHECKING:
+    from nova_lifecycle.trash import queries
 
 #: How long a step may stay unfinished before a conductor takes it over.
 PATIENCE = datetime.timedelta(seconds=120)
@@ -122,10 +127,10 @@ def keeps_group_policy(
 
 
 class Step(enum.Enum):
-    """What a worker should do next for one server."""
+    """What a worker should do next for one server. The values cross RPC."""
 
     #: A soft delete or a restore is unfinished, or the guest may be running.
-    SETTLE = 'settle'
+    FINISH_TASK = 'settle'
     PURGE = 'purge'
     #: A purge was claimed, and whoever claimed it may have died.
     FINISH_PURGE = 'finish-purge'
@@ -146,7 +151,7 @@ def next_step(
 ) -> Step | None:
     seen = row.seen
     if seen.task_state in (task_states.SOFT_DELETING, task_states.RESTORING):
-        return Step.SETTLE
+        return Step.FINISH_TASK
     if seen.vm_state != vm_states.SOFT_DELETED:
         return None
     if seen.task_state == task_states.DELETING:

@@ -16,8 +16,6 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import exceptions
 
-_MAX_ACTIONS = 100
-
 
 def describe(error: Exception) -> str:
     """Say as much of an error as Nova would show a member in a fault."""
@@ -31,13 +29,12 @@ def request_of(context: types.Context, server_id: str, action: str) -> str:
 
     If the API died before it logged one, the context's stands in.
     """
-    latest = objects.InstanceActionList.get_by_instance_uuid(
-        context, server_id, limit=1)
     return next(
-        (each.request_id for each in latest if each.action == action),
-        context.request_id)
+        (each.request_id for each in newest_first(context, server_id)[:1]
+         if each.action == action), context.request_id)
 
 
+@rpc.near_database('record_action_failure')
 def record_failure(
     context: types.Context,
     server_id: str,
@@ -47,11 +44,6 @@ def record_failure(
     host: str,
 ) -> None:
     """Add a failed event to the request's action, and set its message."""
-    if not rpc.has_database():
-        rpc.conductor().call(
-            context, 'record_action_failure', server_id=server_id,
-            request_id=request_id, event=event, message=message, host=host)
-        return
     if not db.action_get_by_request_id(context, server_id, request_id):
         # The service died between changing the server and logging that.
         db.action_start(context, {
@@ -74,29 +66,25 @@ def since_request(
     context: types.Context, server_id: str,
 ) -> tuple[str | None, frozenset[str]]:
     """Return the name of the context's own action, and of all later ones."""
-    actions = objects.InstanceActionList.get_by_instance_uuid(
-        context, server_id, limit=_MAX_ACTIONS)
-    own = max(
-        (each for each in actions if each.request_id == context.request_id),
-        key=lambda each: each.id, default=None)
-    if own is None:
-        return None, frozenset()
-    return own.action, frozenset(
-        each.action for each in actions if each.id > own.id)
+    actions = newest_first(context, server_id)
+    for place, own in enumerate(actions):
+        if own.request_id == context.request_id:
+            return own.action, frozenset(
+                each.action for each in actions[:place])
+    return None, frozenset()
 
 
-def _actions(
-    context: types.Context, uuid: str,
+def newest_first(
+    context: types.Context, uuid: str, limit: int | None = 100,
 ) -> list[objects.InstanceAction]:
-    """Return the latest entries of the action log, the newest first."""
     return sorted(
         objects.InstanceActionList.get_by_instance_uuid(
-            context, uuid, limit=100),
+            context, uuid, limit=limit),
         key=lambda action: -action.id)
 
 
 def is_untouched_since_delete(context: types.Context, uuid: str) -> bool:
-    return [each.action for each in _actions(context, uuid)[:1]] == [
+    return [each.action for each in newest_first(context, uuid)[:1]] == [
         instance_actions.DELETE]
 
 
@@ -105,7 +93,8 @@ def task_was_begun(context: types.Context, uuid: str) -> bool:
     return any(
         objects.InstanceActionEventList.get_by_action(context, action.id)
         for action in [
-            each for each in _actions(context, uuid) if each.action not in (
+            each for each in newest_first(context, uuid)
+            if each.action not in (
                 instance_actions.LOCK, instance_actions.UNLOCK)][:1])
 
 
@@ -113,7 +102,7 @@ def is_running(context: types.Context, uuid: str, name: str) -> bool:
     """Return whether the latest such action has a step that has not ended."""
     return any(
         event.finish_time is None
-        for action in [each for each in _actions(context, uuid)
+        for action in [each for each in newest_first(context, uuid)
                        if each.action == name][:1]
         for event in objects.InstanceActionEventList.get_by_action(
             context, action.id))

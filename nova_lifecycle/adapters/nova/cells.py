@@ -60,15 +60,9 @@ class _Query(ty.Generic[T]):
         return self._query(context)
 
 
-def for_each(
-    context: types.Context, work: abc.Callable[[types.Context], object],
-) -> None:
-    """Do a worker's job in each cell. One that fails holds up no other."""
-    for cell in list_cells(context):
-        try:
-            work(target(context, cell))
-        except Exception:
-            LOG.exception('Could not work in cell %s', cell.uuid)
+def each(context: types.Context) -> list[types.Context]:
+    """Return a context for each cell that has hosts."""
+    return [target(context, cell) for cell in list_cells(context)]
 
 
 def cell_of(context: types.Context, server_id: str) -> types.Cell | None:

@@ -3,10 +3,10 @@
 
 from nova.compute import instance_actions
 from nova.compute import utils as compute_utils
-from nova import objects
 from nova.objects import fields
 from nova.virt import hardware
 
+from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
@@ -31,12 +31,10 @@ def needs_owner_to_boot(instance: types.Instance) -> bool:
 def _done_since_quarantine(
     context: types.Context, instance: types.Instance, name: str,
 ) -> bool:
-    latest: dict[str, int] = {}
-    for action in objects.InstanceActionList.get_by_instance_uuid(
-        context, instance.uuid,
-    ):
-        latest[action.action] = max(action.id, latest.get(action.action, 0))
-    return latest.get(name, 0) > latest.get(QUARANTINE_ACTION, 0)
+    return name == next((
+        each.action
+        for each in action_log.newest_first(context, instance.uuid, None)
+        if each.action in (name, QUARANTINE_ACTION)), None)
 
 
 def started_since_quarantine(

@@ -10,7 +10,6 @@ import contextlib
 
 from nova.accelerator import cyborg
 from nova.compute import instance_actions
-from nova.compute import task_states
 from nova.compute import utils as compute_utils
 from nova import exception
 from nova.network import model as network_model
@@ -19,13 +18,13 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters import cinder
 from nova_lifecycle.adapters import glance
-from nova_lifecycle.adapters import neutron as adapters_neutron
+from nova_lifecycle.adapters import neutron
 from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import contexts
-from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import storage
+from nova_lifecycle.adapters import placement
 from nova_lifecycle.adapters import types
 
 LOG = logging.getLogger(__name__)
@@ -33,7 +32,6 @@ LOG = logging.getLogger(__name__)
 SERVER_ATTRS = [*objects.instance.INSTANCE_DEFAULT_FIELDS, 'flavor']
 
 _NEUTRON = 'the network service (Neutron) to release its ports'
-
 _CINDER = ('the volume service (Cinder) to release its volumes, which needs '
            'credentials in [cinder]')
 _GLANCE = ('the image service (Glance) to delete its snapshot, which needs '
@@ -43,8 +41,11 @@ _CYBORG = ('the accelerator service (Cyborg) to release its devices, which '
 _REST = 'its host, Neutron or Placement to release it'
 
 
-def delete_now(context: types.Context, instance: types.Instance) -> None:
-    servers.compute_api().delete(context, instance)
+def delete_now(
+    context: types.Context, instance: types.Instance, force: bool,
+) -> None:
+    api = servers.compute_api()
+    (api.force_delete if force else api.delete)(context, instance)
 
 
 def write_mapping(context: types.Context, uuid: str, deleted: bool) -> None:
@@ -75,18 +76,6 @@ def record_soft_delete(
             LOG.info('Moved to the trash in the database', instance=instance)
 
 
-def cast_soft_delete(context: types.Context, instance: types.Instance) -> None:
-    with servers.cast_may_be_lost(instance):
-        servers.compute_api().compute_rpcapi.soft_delete_instance(
-            context, instance)
-
-
-def record_force_delete(
-    context: types.Context, instance: types.Instance,
-) -> None:
-    action_log.start(context, instance, instance_actions.DELETE)
-
-
 def cast_terminate(context: types.Context, instance: types.Instance) -> None:
     if image_id := glance.snapshot_id(instance):
         # A compute without the plugin counts on the API for this.
@@ -95,22 +84,8 @@ def cast_terminate(context: types.Context, instance: types.Instance) -> None:
         except Exception as error:
             LOG.warning('Left snapshot %s for the host to delete: %s',
                         image_id, error, instance=instance)
-    with servers.cast_may_be_lost(instance):
-        servers.compute_api().compute_rpcapi.terminate_instance(
-            context, instance, instance.get_bdms())
-
-
-def repeat_cast(
-    manager: types.ComputeManager, context: types.Context, seen: rows.Seen,
-) -> None:
-    """Do on the host what the cast for a server's task would have it do."""
-    instance = servers.load(context, seen.uuid)
-    if instance is None:
-        return
-    if instance.task_state == task_states.SOFT_DELETING:
-        manager.soft_delete_instance(context, instance)
-    elif instance.task_state == task_states.RESTORING:
-        manager.restore_instance(context, instance)
+    servers.cast(
+        context, instance, 'terminate_instance', bdms=instance.get_bdms())
 
 
 class Failed(Exception):
@@ -121,8 +96,6 @@ class Failed(Exception):
 def _waiting_for(what: str) -> abc.Iterator[None]:
     try:
         yield
-    except Failed:
-        raise
     except Exception as error:
         LOG.debug('A purge step failed', exc_info=True)
         details = ascii(f'{type(error).__name__}: {error}')[1:-1]
@@ -130,11 +103,12 @@ def _waiting_for(what: str) -> abc.Iterator[None]:
 
 
 def check_services(
-    context: types.Context, instance: types.Instance, disks: storage.BlockDevices,
+    context: types.Context, instance: types.Instance,
+    disks: storage.BlockDevices,
 ) -> None:
     """Raise if a service that the purge needs is away. Changes nothing."""
     with _waiting_for(_NEUTRON):
-        adapters_neutron.ports(context, instance)
+        neutron.ports(context, instance)
     for volume in storage.volumes_of(disks):
         with (_waiting_for(_CINDER),
               contextlib.suppress(exception.VolumeNotFound)):
@@ -152,9 +126,7 @@ def release_unfinished_moves(
         for migration in objects.MigrationList.get_by_filters(
             context.elevated(), {'instance_uuid': instance.uuid},
         ):
-            (servers.compute_api().placementclient
-             .delete_allocation_for_instance(
-                 context, migration.uuid, 'migration', force=True))
+            placement.release_all(context, migration.uuid, 'migration')
 
 
 def destroy(
@@ -189,7 +161,7 @@ def destroy(
                     context, instance, bdms=disks))
     if keeps_ports:
         with _waiting_for(_NEUTRON):
-            adapters_neutron.unbind_kept_ports(context, instance)
+            neutron.unbind_kept_ports(context, instance)
     if accelerated:
         with _waiting_for(_CYBORG):
             cyborg.get_client(context).delete_arqs_for_instance(instance.uuid)
@@ -218,14 +190,9 @@ def _has_accelerators(instance: types.Instance) -> bool:
         for vif in instance.get_network_info())
 
 
-def record_restore(context: types.Context, instance: types.Instance) -> None:
-    action_log.start(context, instance, instance_actions.RESTORE)
-
-
-def cast_restore(context: types.Context, instance: types.Instance) -> None:
-    with servers.cast_may_be_lost(instance):
-        servers.compute_api().compute_rpcapi.restore_instance(
-            context, instance)
+@rpc.near_database('mark_mapping_deleted')
+def _write_mapping_deleted(context: types.Context, server_id: str) -> None:
+    write_mapping(context, server_id, deleted=True)
 
 
 def record_failed_restore(
@@ -233,13 +200,9 @@ def record_failed_restore(
 ) -> None:
     """Stop counting the server against quota, where the API database does."""
     try:
-        if rpc.has_database():
-            write_mapping(context, instance.uuid, deleted=True)
-        else:
-            rpc.conductor().call(
-                context, 'mark_mapping_deleted', server_id=instance.uuid)
+        _write_mapping_deleted(context, instance.uuid)
     except Exception as error:
         # A cell's conductor may have no way to the API database. The top
         # conductor's sweep then mends the mapping.
-        LOG.warning('Could not mark the mapping as deleted: %s', error,
+        LOG.warning('Could not write its mapping: %s', error,
                     instance=instance)

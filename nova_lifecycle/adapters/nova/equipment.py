@@ -8,7 +8,6 @@ import math
 import re
 
 from nova import block_device
-from nova.db.main import api as db
 from nova.db.main import models
 from nova.network import model as network_model
 from nova import objects
@@ -18,6 +17,7 @@ import sqlalchemy as sa
 
 from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
 
@@ -116,7 +116,7 @@ def devices(instance: types.Instance) -> dict[str, int]:
     return dict(+counts)
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def _with_shares(
     context: types.Context, uuids: abc.Collection[str],
 ) -> set[str]:

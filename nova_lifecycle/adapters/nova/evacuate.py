@@ -9,7 +9,6 @@ import typing as ty
 
 from nova.compute import vm_states
 from nova.conductor.tasks import base as tasks
-from nova.db.main import api as db
 from nova.db.main import models
 from nova import exception
 from nova import objects
@@ -18,6 +17,7 @@ import sqlalchemy as sa
 
 from nova_lifecycle.adapters.nova import groups
 from nova_lifecycle.adapters.nova import migrations
+from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import scheduler
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import storage
@@ -118,7 +118,7 @@ def launch(
         target_state=None if power_on else vm_states.STOPPED)
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def last_fault(
     context: types.Context, server_id: str, since: ty.Any,
 ) -> str | None:
@@ -158,7 +158,8 @@ def list_on(context: types.Context, host: str) -> list[Listed]:
         objects.InstanceList.get_by_host(
             context, host, expected_attrs=['flavor', 'metadata']),
         key=lambda instance: instance.id)
-    group_of = groups.affinity_groups(context, [each.uuid for each in instances])
+    group_of = groups.affinity_groups(
+        context, [each.uuid for each in instances])
 
     @functools.cache
     def current_priority(flavor_id: str) -> str | None:

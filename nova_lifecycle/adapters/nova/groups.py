@@ -5,7 +5,6 @@ from collections import abc
 import dataclasses
 
 from nova.compute import vm_states
-from nova.db.api import api as api_db
 from nova.db.api import models as api_models
 from nova import exception
 from nova import objects
@@ -15,6 +14,7 @@ from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import hints as hint_rules
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
+from nova_lifecycle.db import base
 from nova_lifecycle import exceptions
 
 
@@ -52,7 +52,7 @@ def avoid_hosts(spec: hint_rules.RequestSpec, hosts: list[str]) -> None:
     spec.ignore_hosts = sorted({*(spec.ignore_hosts or ()), *hosts})
 
 
-@api_db.context_manager.reader
+@base.reader
 def affinity_groups(
     context: types.Context, server_ids: abc.Sequence[str],
 ) -> dict[str, str]:

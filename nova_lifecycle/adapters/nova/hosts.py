@@ -5,13 +5,11 @@ from collections import abc
 import dataclasses
 import datetime
 
-from nova.db.main import api as db
 from nova.db.main import models
 from nova import exception
 from nova import objects
 from nova.objects import service as service_objects
 from nova import servicegroup
-from oslo_db import api as oslo_db_api
 from oslo_db import exception as db_exception
 from oslo_log import log as logging
 import oslo_messaging as messaging
@@ -27,7 +25,7 @@ from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
 
-# A host reaches only its cell's database, so its mark goes in Nova's log of
+# A host reaches only its cell's database, so its start goes in Nova's log of
 # background tasks: one row a host, under a name of ours.
 _TASK_LOG = models.TaskLog.__table__
 _LAST_START = {
@@ -94,7 +92,7 @@ def in_cell(context: types.Context) -> list[Host]:
         context, 'nova-compute', include_disabled=True)))
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def having_servers(
     context: types.Context, names: abc.Collection[str],
 ) -> set[str]:
@@ -104,26 +102,23 @@ def having_servers(
         .where(server.deleted == 0, server.host.in_(names))))
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def last_start(context: types.Context, host: str) -> str | None:
     return context.session.scalar(
         sa.select(_TASK_LOG.c.message).filter_by(host=host, **_LAST_START))
 
 
 def record_start(context: types.Context, host: str) -> None:
-    if rpc.has_database():
-        _record_start(context, host)
-        return
     try:
-        rpc.conductor().call(context, 'mark_host_start', host=host)
+        _record_start(context, host)
     except messaging.MessagingException as error:
         # Without the plugin there, there is no job to stop.
         if not rpc.lacks_plugin(error):
             raise
 
 
-@oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
-@db.pick_context_manager_writer
+@rpc.near_database('mark_host_start')
+@rows.writer
 def _record_start(context: types.Context, host: str) -> None:
     context.session.execute(
         sa.delete(_TASK_LOG).filter_by(host=host, **_LAST_START))
@@ -136,5 +131,6 @@ def is_working_on(
     context: types.Context, host: str, migration_id: int,
 ) -> bool | None:
     """Ask whether a destination may yet write to a server; None if unknown."""
-    answer = rpc.ask_host(context, host, 'is_receiving', migration_id=migration_id)
+    answer = rpc.ask_host(
+        context, host, 'is_receiving', migration_id=migration_id)
     return answer if isinstance(answer, bool) else None

@@ -5,11 +5,8 @@ from collections import abc
 import dataclasses
 import typing as ty
 
-from nova.db.main import api as db
-from nova.db.main import models
 from nova import exception
 from nova import objects
-from oslo_db import api as oslo_db_api
 import oslo_messaging as messaging
 import sqlalchemy as sa
 
@@ -17,8 +14,7 @@ from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
-
-_MIGRATIONS = models.Migration.__table__
+from nova_lifecycle import states
 
 Migration: ty.TypeAlias = ty.Any
 
@@ -39,17 +35,17 @@ class Progress:
     destination: str | None
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def progress(
     context: types.Context, migration_ids: abc.Mapping[str, int | None],
 ) -> dict[str, Progress]:
     """Read the migrations that are given, by their servers' ids."""
-    server, migration = rows.INSTANCES.c, _MIGRATIONS.c
+    server, migration = rows.INSTANCES.c, rows.MIGRATIONS.c
     found = {
         uuid: Progress(*rest) for uuid, *rest in context.session.execute(
             sa.select(server.uuid, server.host, server.task_state,
                       migration.status, migration.dest_compute)
-            .outerjoin(_MIGRATIONS, sa.and_(
+            .outerjoin(rows.MIGRATIONS, sa.and_(
                 migration.instance_uuid == server.uuid,
                 migration.id.in_(
                     [each for each in migration_ids.values() if each])))
@@ -63,12 +59,8 @@ def swap_status(
     **values: str,
 ) -> bool:
     """Change a migration's status if it is ``old``, from any service."""
-    if rpc.has_database():
-        return _swap_status(context, migration_id, old, new, values)
     try:
-        return rpc.conductor().call(
-            context, 'swap_migration_status', migration_id=migration_id,
-            old=old, new=new, values=values)
+        return _swap_status(context, migration_id, old, new, values)
     except messaging.MessagingException as error:
         if not rpc.lacks_plugin(error):
             raise
@@ -82,14 +74,14 @@ def swap_status(
     return True
 
 
-@oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
-@db.pick_context_manager_writer
+@rpc.near_database('swap_migration_status')
+@rows.writer
 def _swap_status(
     context: types.Context, migration_id: int, old: str, new: str,
     values: abc.Mapping[str, str],
 ) -> bool:
     return bool(context.session.execute(
-        sa.update(_MIGRATIONS)
+        sa.update(rows.MIGRATIONS)
         .filter_by(id=migration_id, status=old, deleted=0)
         .values(status=new, updated_at=clock.now(), **values)).rowcount)
 
@@ -126,7 +118,7 @@ def is_being_evacuated(
     return bool(objects.MigrationList.get_by_filters(context, {
         'instance_uuid': server_id, 'source_compute': host,
         'migration_type': 'evacuation',
-        'status': ['accepted', 'pre-migrating']}))
+        'status': [states.ACCEPTED, states.BEGUN]}))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -144,9 +136,9 @@ class Unfinished:
         return self.status in ('finished', 'confirming')
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def unfinished(context: types.Context, server_id: str) -> list[Unfinished]:
-    column = models.Migration.__table__.c
+    column = rows.MIGRATIONS.c
     return [Unfinished(*row) for row in context.session.execute(
         sa.select(column.id, column.migration_type, column.status,
                   column.source_compute, column.dest_compute)

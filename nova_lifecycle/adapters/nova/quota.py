@@ -5,7 +5,7 @@ import typing as ty
 
 from nova.compute import task_states
 from nova.compute import utils as compute_utils
-from nova.db.main import api as db
+from nova.compute import vm_states
 from nova import exception
 from nova.limit import placement as placement_limits
 from nova.limit import utils as limit_utils
@@ -18,7 +18,6 @@ from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
-from nova_lifecycle.trash import queries
 
 
 def check_user(
@@ -39,22 +38,23 @@ def check_user(
         context, 'instances', project_id, user_id=user_id).get('user', {})
     for name, amount in needs.items():
         if used.get(name, 0) + amount > limits[name]:
-            raise exceptions.Forbidden(
+            raise exceptions.OverQuota(
                 f'Quota exceeded for {name}: user {user_id} has used '
                 f'{used.get(name, 0)} of {limits[name]} in project '
                 f'{project_id}, and the server needs {amount}. Raise that '
                 f"user's quota, or choose another user.")
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def _being_restored(
     context: types.Context, project_id: str, tasks: list[str],
 ) -> list[ty.Any]:
+    server = rows.INSTANCES.c
     return list(context.session.execute(
-        sa.select(queries._SERVER.uuid, queries._SERVER.user_id, queries._SERVER.task_state,
-                  queries._SERVER.vcpus, queries._SERVER.memory_mb)
-        .where(rows.EXISTS, queries._TRASHED, queries._SERVER.project_id == project_id,
-               queries._SERVER.task_state.in_(tasks))))
+        sa.select(server.uuid, server.user_id, server.task_state,
+                  server.vcpus, server.memory_mb)
+        .where(rows.EXISTS, server.vm_state == vm_states.SOFT_DELETED,
+               server.project_id == project_id, server.task_state.in_(tasks))))
 
 
 def _flavor(vcpus: int = 0, memory_mb: int = 0) -> objects.Flavor:
@@ -127,7 +127,7 @@ def _check_members(
             check_project_id=instance.project_id,
             check_user_id=instance.user_id)
     except exception.OverQuota as error:
-        raise exceptions.Forbidden(
+        raise exceptions.OverQuota(
             f'Quota exceeded: server group {group.uuid} would have too many '
             f'servers. Delete another member, or ask an administrator to '
             f'raise the server_group_members quota.') from error

@@ -2,12 +2,11 @@
 """Confirm, reopen or close a resize that was left open."""
 
 import datetime
+import typing as ty
 
 from nova.compute import instance_actions
 from nova.compute import power_state
 from nova.compute import vm_states
-from nova.db.main import api as db
-from nova.db.main import models
 from nova import exception
 from nova import objects
 from nova.scheduler.client import report
@@ -26,7 +25,7 @@ from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
 
-_MIGRATION = models.Migration.__table__.c
+_MIGRATION = rows.MIGRATIONS.c
 _BEFORE_FINISH = ('pre-migrating', 'migrating', 'post-migrating')
 
 
@@ -99,7 +98,7 @@ def reopen(context: types.Context, instance: types.Instance) -> bool:
     return False
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def abandoned(context: types.Context, since: datetime.datetime) -> list[int]:
     """Find open resizes whose servers have been reset, and gone on."""
     server = rows.INSTANCES.c
@@ -118,24 +117,31 @@ def abandoned(context: types.Context, since: datetime.datetime) -> list[int]:
                    [vm_states.RESIZED, vm_states.SOFT_DELETED]))))
 
 
-def close(context: types.Context, migration_id: int) -> None:
-    """Leave the server with room on its own host alone. No disk is touched."""
+def close_if_idle(context: types.Context, migration_id: int) -> None:
     migration = objects.Migration.get_by_id(context, migration_id)
     instance = servers.load(context, migration.instance_uuid)
-    if instance is None or instance.task_state:
-        return
-    client = report.report_client_singleton()
+    if instance is not None and not instance.task_state:
+        _close(context, instance, migration)
+
+
+def _close(
+    context: types.Context, instance: types.Instance, migration: ty.Any,
+) -> None:
+    """Leave the server with room on its own host alone. No disk is touched."""
     # The migration holds the room on the source.
     if instance.host == migration.source_compute and (
             instance.host != migration.dest_compute or
             migration.status in _BEFORE_FINISH):
-        client.move_allocations(context, migration.uuid, instance.uuid)
-    client.delete_allocation_for_instance(
-        context, migration.uuid, 'migration', force=True)
+        report.report_client_singleton().move_allocations(
+            context, migration.uuid, instance.uuid)
+    placement.release_all(context, migration.uuid, 'migration')
     placement.release_all_but(context, instance.uuid, instance.host)
     spec = objects.RequestSpec.get_by_instance_uuid(context, instance.uuid)
     spec.flavor = instance.flavor
+    spec.numa_topology = instance.numa_topology
+    spec.pci_requests = instance.pci_requests
     spec.save()
+    _forget_resize(instance)
     migration.status = 'error'
     migration.save()
 
@@ -147,7 +153,8 @@ def _forget_resize(instance: types.Instance) -> None:
 
 
 def confirm_for_evacuation(
-    context: types.Context, instance: types.Instance, pending: migrations.Unfinished,
+    context: types.Context, instance: types.Instance,
+    pending: migrations.Unfinished,
 ) -> None:
     """Confirm a resize, in the database alone if its source is down too.
 
@@ -178,18 +185,9 @@ def confirm_for_evacuation(
 
 
 def abandon(
-    context: types.Context, instance: types.Instance, pending: migrations.Unfinished,
+    context: types.Context, instance: types.Instance,
+    pending: migrations.Unfinished,
 ) -> None:
     """Undo a resize or cold migration that the dead host never began."""
-    migration = objects.Migration.get_by_id(context, pending.id)
-    report.report_client_singleton().move_allocations(
-        context, migration.uuid, instance.uuid)
-    spec = objects.RequestSpec.get_by_instance_uuid(context, instance.uuid)
-    spec.flavor = instance.flavor
-    spec.numa_topology = instance.numa_topology
-    spec.pci_requests = instance.pci_requests
-    spec.save()
-    _forget_resize(instance)
-    migration.status = 'error'
-    migration.save()
+    _close(context, instance, objects.Migration.get_by_id(context, pending.id))
     servers.swap(context, instance, {'old_vm_state': None}, task_state=None)

@@ -10,17 +10,21 @@ import dataclasses
 import datetime
 import typing as ty
 
+from nova.db.api import models as api_models
 from nova.db.main import api as db
 from nova.db.main import models
-from oslo_db import api as oslo_db_api
 import sqlalchemy as sa
 
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
-from nova_lifecycle.trash import queries
+from nova_lifecycle.db import base
 
 INSTANCES = models.Instance.__table__
 KEYS = models.InstanceSystemMetadata.__table__
+DEVICES = models.BlockDeviceMapping.__table__
+INFO_CACHES = models.InstanceInfoCache.__table__
+MAPPINGS = api_models.InstanceMapping.__table__
+MIGRATIONS = models.Migration.__table__
 
 # A hidden row is the other cell's copy, during a resize across cells.
 _VISIBLE = sa.not_(sa.func.coalesce(INSTANCES.c.hidden, False))
@@ -28,6 +32,10 @@ EXISTS = sa.and_(INSTANCES.c.deleted == 0, _VISIBLE)
 #: The same rows. "+ 0" keeps the index that starts with this column, which
 #: matches nearly every row, from being preferred to a better one.
 EXISTS_UNINDEXED = sa.and_(INSTANCES.c.deleted + 0 == 0, _VISIBLE)
+
+# Decorators that give a function a transaction in the context's cell.
+reader = db.pick_context_manager_reader
+writer = base.retrying(db.pick_context_manager_writer)
 
 #: The longest value that system_metadata holds.
 MAX_VALUE_LENGTH = 255
@@ -83,8 +91,7 @@ def _unchanged(seen: Seen) -> sa.ColumnElement[bool]:
     return sa.and_(*conditions)
 
 
-@oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
-@db.pick_context_manager_writer
+@writer
 def swap(
     context: types.Context,
     servers: abc.Sequence[Seen],
@@ -108,8 +115,7 @@ def swap(
     return count
 
 
-@oslo_db_api.wrap_db_retry(max_retries=5, retry_on_deadlock=True)
-@db.pick_context_manager_writer
+@writer
 def drop_owner_lock(context: types.Context, seen: Seen) -> bool:
     """Unlock a server, unless an administrator has locked it meanwhile."""
     count = context.session.execute(
@@ -140,6 +146,6 @@ class Filters:
 
     def conditions(self) -> list[sa.ColumnElement[bool]]:
         return [column == value for column, value in (
-            (queries._SERVER.project_id, self.project_id),
-            (queries._SERVER.host, self.host),
-            (queries._SERVER.display_name, self.name)) if value is not None]
+            (INSTANCES.c.project_id, self.project_id),
+            (INSTANCES.c.host, self.host),
+            (INSTANCES.c.display_name, self.name)) if value is not None]

@@ -3,6 +3,8 @@
 
 from collections import abc
 import contextlib
+import functools
+import inspect
 import typing as ty
 
 from nova.compute import rpcapi as compute_rpcapi
@@ -15,6 +17,7 @@ import oslo_messaging as messaging
 
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
+from nova_lifecycle.db import base
 
 LOG = logging.getLogger(__name__)
 
@@ -53,6 +56,34 @@ def conductor(**options: ty.Any) -> ty.Any:
 def has_database() -> bool:
     """Return False in nova-compute, which has to go through a conductor."""
     return objects_base.NovaObject.indirection_api is None
+
+
+class DatabaseEndpoint:
+    """Each conductor serves the :func:`near_database` functions."""
+
+    target = ENDPOINT_TARGET
+
+
+def near_database(name: str) -> abc.Callable[[base.Function], base.Function]:
+    """Run a function here, or through a conductor if there is no database.
+
+    Its arguments and its result have to be plain types. Their names, and this
+    one, are on the wire, and must never change.
+    """
+    def decorate(function: base.Function) -> ty.Any:
+        signature = inspect.signature(function)
+        setattr(DatabaseEndpoint, name,
+                lambda self, context, **args: function(context, **args))
+
+        @functools.wraps(function)
+        def run(*args: ty.Any, **kwargs: ty.Any) -> ty.Any:
+            if has_database():
+                return function(*args, **kwargs)
+            named = signature.bind(*args, **kwargs).arguments
+            return conductor().call(named.pop('context'), name, **named)
+
+        return run
+    return decorate
 
 
 @rpc.if_notifications_enabled

@@ -2,15 +2,14 @@
 """Load and change servers, from any service."""
 
 from collections import abc
-import contextlib
 import dataclasses
 import datetime
 import functools
 import typing as ty
 
+from nova.api.openstack import common
 from nova.compute import api as nova_compute_api
 from nova.compute import vm_states
-from nova.db.main import api as db
 from nova import exception
 from nova import notifications
 from nova import objects
@@ -28,6 +27,8 @@ from nova_lifecycle import exceptions
 
 LOG = logging.getLogger(__name__)
 
+#: Columns by name, in the plain types that cross RPC.
+Wire: ty.TypeAlias = dict[str, ty.Any]
 _TIME_COLUMNS = ('deleted_at', 'terminated_at')
 
 
@@ -47,6 +48,16 @@ def load(
             context, uuid, expected_attrs=list(attrs))
     except exception.InstanceNotFound:
         return None
+
+
+def load_unchanged(
+    context: types.Context, seen: rows.Seen,
+) -> types.Instance:
+    """:raises ServerChanged: if the server is no longer as it was seen."""
+    instance = load(context, seen.uuid)
+    if instance is None or rows.Seen.of(instance) != seen:
+        raise exceptions.ServerChanged(seen.uuid)
+    return instance
 
 
 def load_many(
@@ -123,40 +134,48 @@ def swap_many(
     values: abc.Mapping[str, ty.Any],
     keys: rows.Keys | None = None,
 ) -> int:
-    """Do :func:`rows.swap`, through a conductor where that is needed."""
-    if rpc.has_database():
-        return rows.swap(context, servers, values, keys)
-    return rpc.conductor().call(
-        context, 'swap_servers',
-        servers=list(map(seen_to_wire, servers)),
-        values=to_wire(values), keys=keys)
+    """Do :func:`rows.swap`, from any service."""
+    return _swap(context, list(map(seen_to_wire, servers)), _to_wire(values),
+                 keys)
 
 
-def to_wire(columns: abc.Mapping[str, ty.Any]) -> dict[str, ty.Any]:
+@rpc.near_database('swap_servers')
+def _swap(
+    context: types.Context, servers: list[Wire], values: Wire,
+    keys: rows.Keys | None,
+) -> int:
+    return rows.swap(
+        context, list(map(seen_from_wire, servers)), _from_wire(values), keys)
+
+
+def _to_wire(columns: abc.Mapping[str, ty.Any]) -> Wire:
     return {
         name: clock.to_text(value) if isinstance(value, datetime.datetime)
         else value for name, value in columns.items()}
 
 
-def from_wire(columns: abc.Mapping[str, ty.Any]) -> dict[str, ty.Any]:
+def _from_wire(columns: Wire) -> dict[str, ty.Any]:
     return {
         name: clock.from_text(value) if name in _TIME_COLUMNS else value
         for name, value in columns.items()}
 
 
-def seen_to_wire(seen: rows.Seen) -> dict[str, ty.Any]:
-    return to_wire(dataclasses.asdict(seen))
+def seen_to_wire(seen: rows.Seen) -> Wire:
+    return _to_wire(dataclasses.asdict(seen))
 
 
-def seen_from_wire(columns: abc.Mapping[str, ty.Any]) -> rows.Seen:
-    return rows.Seen(**from_wire(columns))
+def seen_from_wire(columns: Wire) -> rows.Seen:
+    return rows.Seen(**_from_wire(columns))
 
 
-@contextlib.contextmanager
-def cast_may_be_lost(instance: types.Instance) -> abc.Iterator[None]:
-    """Wrap a cast whose work a worker will find in the database anyway."""
+def cast(
+    context: types.Context, instance: types.Instance, method: str,
+    **args: ty.Any,
+) -> None:
+    """Send a cast whose work a worker will find in the database anyway."""
     try:
-        yield
+        getattr(compute_api().compute_rpcapi, method)(
+            context, instance, **args)
     except messaging.MessagingException as error:
         LOG.warning('A cast failed, so a worker will do it: %s', error,
                     instance=instance)
@@ -166,7 +185,7 @@ def ids_on(context: types.Context, host: str) -> list[str]:
     return objects.InstanceList.get_uuids_by_host(context, host)
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def whereabouts(
     context: types.Context, server_ids: abc.Collection[str],
 ) -> dict[str, tuple[str, bool]]:
@@ -180,7 +199,7 @@ def whereabouts(
                    server.uuid.in_(server_ids)))}
 
 
-@db.pick_context_manager_reader
+@rows.reader
 def check_hostname(
     context: types.Context, instance: types.Instance, hostname: str,
 ) -> None:
@@ -193,7 +212,12 @@ def check_hostname(
     if scope == 'project':
         query = query.where(server.project_id == instance.project_id)
     if scope and context.session.scalar(query.limit(1)):
-        raise exceptions.Conflict(
+        raise exceptions.HostnameTaken(
             f'Another server now has the hostname {hostname}, and hostnames '
             f'must be unique in this cloud. Delete that server or change its '
             f'hostname, then restore this one.')
+
+
+def status_of(vm_state: str) -> str:
+    """Return the status that Nova's API shows for a vm_state."""
+    return common.status_from_state(vm_state)

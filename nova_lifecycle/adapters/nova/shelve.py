@@ -60,7 +60,8 @@ class _SafeImages(glance.API):
             image_info.update(owner=self._project_id, visibility='private')
             image_info['properties'].pop('instance_owner', None)
         self._before_create()
-        return super().create(contexts.with_credentials(context), image_info, data)
+        return super().create(
+            contexts.with_credentials(context), image_info, data)
 
 
 def can(
@@ -102,16 +103,11 @@ def unshelve(context: types.Context, instance: types.Instance) -> None:
         raise exceptions.Conflict(error.format_message()) from error
 
 
-def stop(context: types.Context, instance: types.Instance) -> None:
-    servers.compute_api().stop(context, instance)
-
-
 def repeat_offload(context: types.Context, instance: types.Instance) -> None:
     """Have the host try a stalled offload again, with this user's token."""
     action_log.start(context, instance, instance_actions.SHELVE_OFFLOAD)
-    with servers.cast_may_be_lost(instance):
-        servers.compute_api().compute_rpcapi.shelve_offload_instance(
-            context, instance=instance, clean_shutdown=False, accel_uuids=[])
+    servers.cast(context, instance, 'shelve_offload_instance',
+                 clean_shutdown=False, accel_uuids=[])
 
 
 def tear_down(

@@ -142,11 +142,6 @@ def _is_there(path: str) -> bool:
     return True
 
 
-def mappings_of(context: types.Context, instance: types.Instance) -> Mappings:
-    return objects.BlockDeviceMappingList.get_by_instance_uuid(
-        context, instance.uuid)
-
-
 @dataclasses.dataclass
 class Sight:
     """What a host has said of servers' disks."""
@@ -166,10 +161,12 @@ def ask_about_disks(
         server_ids, sight = questions[host], Sight()
         for start in range(0, len(server_ids) or 1, _BATCH):
             batch = server_ids[start:start + _BATCH]
-            answer = rpc.ask_host(context, host, 'look_for_disks', server_ids=batch)
+            answer = rpc.ask_host(
+                context, host, 'look_for_disks', server_ids=batch)
             if answer is NotImplemented:
                 sight.outdated = True
-                answer = rpc.ask_host(context, host, 'find_disks', server_ids=batch)
+                answer = rpc.ask_host(
+                    context, host, 'find_disks', server_ids=batch)
                 if isinstance(answer, list):
                     answer = dict.fromkeys(answer, True)
             if not isinstance(answer, dict):

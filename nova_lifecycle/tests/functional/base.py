@@ -3,6 +3,7 @@
 
 import contextlib
 import datetime
+import itertools
 import os
 import time
 from unittest import mock
@@ -19,6 +20,7 @@ from oslo_utils import timeutils
 from nova_lifecycle.api import microversion
 from nova_lifecycle import testing
 from nova_lifecycle.tests.functional import driver
+from nova_lifecycle.tests.functional import fast_api
 from nova_lifecycle.tests.functional import fast_sqlite
 from nova_lifecycle.tests.functional import wire
 
@@ -54,6 +56,7 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
 
     def setUp(self):
         self.useFixture(fast_sqlite.FastSQLiteFixture())
+        self.useFixture(fast_api.FastAPIFixture())
         self.wire = self.useFixture(wire.Wire())
         super().setUp()
         # Nova wakes each idle thread 100 times a second, to end it quickly.
@@ -179,10 +182,12 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
 
     def until(self, condition, what='the condition'):
         deadline = time.monotonic() + PATIENCE
+        pauses = itertools.chain((0.02, 0.04, 0.08), itertools.repeat(0.12))
         while not (result := condition()):
             if time.monotonic() > deadline:
                 self.fail(f'Timed out waiting for {what}')
-            time.sleep(0.02)
+            # Each look takes the processor from what it waits for.
+            time.sleep(next(pauses))
         return result
 
     def wait(self, server, status):

@@ -10,7 +10,6 @@ from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.evacuation import on_host
-from nova_lifecycle.evacuation import workers
 from nova_lifecycle.tests.functional.evacuation import base
 
 
@@ -34,12 +33,12 @@ class UnknownDiskTest(base.EvacuationTestCase):
 
     def silent(self):
         return mock.patch.object(
-            workers.ComputeEndpoint, '_service', create=True,
+            on_host.Endpoint, '_manager', create=True,
             new=property(self._all_but_host2))
 
     @staticmethod
     def _all_but_host2(endpoint):
-        service = vars(endpoint)['_service']
+        service = vars(endpoint)['_manager']
         if service.host == 'host2':
             raise messaging.MessagingTimeout('No reply')
         return service
@@ -98,7 +97,9 @@ class UnknownDiskTest(base.EvacuationTestCase):
             self.assertEqual([server['id']], old_conductor_asks('host2'))
 
         with base.released_plugin():
-            with mock.patch.object(on_host, 'find_disks', return_value=[]):
+            with mock.patch.object(storage, 'look_for_disks', return_value={
+                server['id']: False,
+            }):
                 job = self.empty(status='waiting', accept_disk_loss=True)
             self.assert_waits(job, server, 'host2, host3', 'current plugin')
             self.settle(job)
@@ -116,7 +117,7 @@ class UnknownDiskTest(base.EvacuationTestCase):
             ).create()
         self.storage.disks.update({(None, uuid): '' for uuid in ids[::2]})
         with base.counting_sql() as statements, self.recording(
-            workers.ComputeEndpoint, 'look_for_disks',
+            on_host.Endpoint, 'look_for_disks',
         ) as calls:
             answers = storage.ask_about_disks(cell, {'host2': ids})
         self.assertEqual(

@@ -18,7 +18,7 @@ from nova_lifecycle.tests.functional.mariadb import base
 DEFAULT = '|'.join([
     r'evacuation\..*(listed_paged_and_pruned|test_lease_is_respected)',
     r'orphans\..*(into_the_trash_and_out|QueueTest|pages_and_filters)',
-    r'power\.test_stock_faults.*spares_the_snapshot',
+    r'stop\.test_stock_faults.*spares_the_snapshot',
     r'trash\.test_api.*(test_the_cap|pages_run_across_cells)',
 ])
 

@@ -8,6 +8,7 @@ from unittest import mock
 from nova_lifecycle import clock
 from nova_lifecycle import exceptions
 from nova_lifecycle.orphans import store
+from nova_lifecycle.runtime import leases
 from nova_lifecycle.tests.functional import base as cloud
 from nova_lifecycle.tests.functional.orphans import base
 from nova_lifecycle.tests.functional.orphans import keystone
@@ -81,19 +82,20 @@ class StateMachineTest(base.OrphanTestCase):
     @contextlib.contextmanager
     def fault(self, rng):
         """Sometimes Keystone is away, or one write of a finding fails."""
-        luck, save = rng.random(), store.save
+        luck, save = rng.random(), leases.Lease.renew
         countdown = rng.randrange(6) if luck < 0.2 else -1
 
-        def fail_once(context, finding, values):
+        def fail_once(lease, context, /, **values):
             nonlocal countdown
-            countdown -= 1
-            if countdown == -1:
+            of_finding = lease.columns is store.LEASES
+            countdown -= of_finding
+            if of_finding and countdown == -1:
                 raise exceptions.Unavailable('The database is away.')
-            return save(context, finding, values)
+            return save(lease, context, **values)
 
         self.keystone.interfere = lambda path: (
             luck > 0.9 and keystone.error(503, 'Away'))
-        with mock.patch.object(store, 'save', fail_once):
+        with mock.patch.object(leases.Lease, 'renew', fail_once):
             yield
         self.keystone.interfere = lambda path: None
 

@@ -7,8 +7,7 @@ from nova.scheduler import weights
 from nova.tests import fixtures as nova_fixtures
 
 from nova_lifecycle.adapters.nova import hints as hint_rules
-from nova_lifecycle import clock
-from nova_lifecycle.stop import store
+from nova_lifecycle.runtime import leases
 from nova_lifecycle.tests.functional.stop import base
 
 
@@ -90,8 +89,8 @@ class PlacingTest(base.PowerTestCase):
     def test_members_wait_for_another_conductor_without_a_thread(self):
         hints = self.server_group('anti-affinity')
         servers = [self.offload(self.boot(hints=hints)) for _ in range(2)]
-        name, ends_at = f'group-{hints["group"]}', clock.after(3600)
-        self.assertTrue(store.take_turn(self.ctxt, name, clock.now(), ends_at))
+        lease = leases.Named(f'group-{hints["group"]}')
+        self.assertTrue(lease.hold(self.ctxt, 3600))
         # So each request ends only when the conductor's RPC thread is free.
         with nova_fixtures.CastAsCallFixture(self):
             for server in servers:
@@ -100,7 +99,7 @@ class PlacingTest(base.PowerTestCase):
         for server in servers:
             self.assertEqual('unshelving', self.instance(server).task_state)
             self.assertEqual({}, self.allocations(server))
-        store.end_turn(self.ctxt, name, ends_at)
+        lease.release(self.ctxt)
         self.assertEqual(2, len(
             {self.wait(server, 'ACTIVE')[base.HOST] for server in servers}))
 

@@ -8,7 +8,7 @@ from unittest import mock
 from nova import exception
 from nova.tests import fixtures as nova_fixtures
 
-from nova_lifecycle.adapters.nova import shelve
+from nova_lifecycle.adapters import glance
 from nova_lifecycle.cmd import main
 from nova_lifecycle.cmd import novaconf
 from nova_lifecycle.stop import store
@@ -117,7 +117,7 @@ class SnapshotsTest(base.PowerTestCase):
 
         clock = mock.Mock(monotonic=lambda: sum(waited), sleep=sleep)
         with (mock.patch.object(self.DRIVER, 'snapshot', queued),
-              mock.patch.object(shelve, 'time', clock)):
+              mock.patch.object(glance, 'time', clock)):
             self.assert_starts_whole(self.offload(server))
             self.stop(server)
             self.assertIn('queued in Glance', self.reason(server))

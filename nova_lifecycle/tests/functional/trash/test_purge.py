@@ -196,7 +196,8 @@ class PurgeTest(trash_base.TrashTestCase):
     def test_a_compute_with_no_database_works_through_the_conductor(self):
         restored, purged = (self.trash(self.boot()) for _ in range(2))
         with mock.patch(
-            'nova_lifecycle.adapters.nova.rpc.has_database', return_value=False,
+            'nova_lifecycle.adapters.nova.rpc.has_database',
+            return_value=False,
         ):
             with self.break_driver('power_on'):
                 self.restore(restored, 'SOFT_DELETED')

@@ -83,4 +83,5 @@ class LookTest(testtools.TestCase):
             ('other', False), ('disk', False), ('disk.eph0', True),
         ):
             self.image(server, image).path.touch()
-            self.assertEqual(expected, storage.sees_disks(self.manager, server))
+            self.assertEqual(
+                expected, storage.sees_disks(self.manager, server))

@@ -51,7 +51,8 @@ class RulesTest(testtools.TestCase):
             ('dead', 'new'), states.HostState, (False, True),
         ):
             outcome = rules.judge_move(
-                migrations.Progress(host, None, states.BEGUN, 'new'), 'dead', state,
+                migrations.Progress(host, None, states.BEGUN, 'new'), 'dead',
+                state,
                 overdue)
             self.assertEqual(state is not states.HostState.FENCED,
                              outcome is rules.Outcome.UNDER_WAY)

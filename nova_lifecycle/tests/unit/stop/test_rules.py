@@ -71,7 +71,7 @@ class StepsTest(testtools.TestCase):
     def test_only_a_shelved_servers_disk_is_destroyed(self):
         for progress in self.every_progress():
             if rules.host_step(progress, True) in (
-                    rules.Step.TEAR_DOWN, rules.Step.SETTLE_SPAWN):
+                    rules.Step.TEAR_DOWN, rules.Step.END_SPAWN):
                 self.assertIn('shelved', progress.vm_state)
                 self.assertFalse(progress.uploading)
 

@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Evacuation of a dead host, to hosts that the scheduler picks."""
+
+from nova_lifecycle.evacuation import api
+from nova_lifecycle.evacuation import hooks
+from nova_lifecycle.evacuation import on_host
+from nova_lifecycle.evacuation import workers
+from nova_lifecycle.runtime import feature
+from nova_lifecycle.runtime import workers as runtime
+
+FEATURE = feature.Feature(
+    name='evacuation',
+    routes=api.ROUTES,
+    method_hooks=hooks.METHODS,
+    endpoints={runtime.CONDUCTOR: workers.ConductorEndpoint,
+               runtime.COMPUTE: on_host.Endpoint},
+    workers=(workers.Outages, workers.Jobs, workers.Leftovers))

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A service drops each request that its server has outlived."""
+
+from nova_lifecycle.late_requests import hooks
+from nova_lifecycle.late_requests import workers
+from nova_lifecycle.runtime import feature
+
+FEATURE = feature.Feature(
+    rpc_guard=hooks.guard_for, workers=(workers.AbandonedResizes,))

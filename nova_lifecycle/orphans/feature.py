@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Safe clean-up, or return, of the servers that deleted owners left."""
+
+from nova_lifecycle import conf
+from nova_lifecycle.orphans import api
+from nova_lifecycle.orphans import workers
+from nova_lifecycle.runtime import feature
+
+FEATURE = feature.Feature(
+    name='orphans',
+    is_on=conf.has_credentials,
+    routes=api.ROUTES,
+    workers=(workers.Scans, workers.Watch, workers.Steps))

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What other features may ask of the trash."""
+
+from nova_lifecycle.trash import delete
+from nova_lifecycle.trash import recovery
+from nova_lifecycle.trash import retention
+
+move_to_trash = delete.move_to_trash
+finish_without_host = recovery.finish_without_host
+retention_of = retention.for_project
+is_on = retention.trash_is_on

@@ -98,8 +98,10 @@ def release_all(
     context: types.Context, uuid: str, consumer_type: str = 'instance',
 ) -> None:
     """Free whatever the scheduler claimed for a server, or a migration."""
-    report.report_client_singleton().delete_allocation_for_instance(
-        context, uuid, consumer_type, force=True)
+    # Nova's client gives None when it cannot connect.
+    if report.report_client_singleton().delete_allocation_for_instance(
+            context, uuid, consumer_type, force=True) is None:
+        raise exception.PlacementAPIConnectFailure()
 
 
 def claimed_host(context: types.Context, uuid: str) -> str | None:

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Our own microversion, negotiated apart from Nova's."""
+"""Our own microversion, negotiated separately from Nova's."""
 
 import re
 

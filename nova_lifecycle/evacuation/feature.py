@@ -4,6 +4,7 @@
 from nova_lifecycle.evacuation import api
 from nova_lifecycle.evacuation import hooks
 from nova_lifecycle.evacuation import on_host
+from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import workers
 from nova_lifecycle.runtime import feature
 from nova_lifecycle.runtime import workers as runtime
@@ -14,4 +15,5 @@ FEATURE = feature.Feature(
     method_hooks=hooks.METHODS,
     endpoints={runtime.CONDUCTOR: workers.ConductorEndpoint,
                runtime.COMPUTE: on_host.Endpoint},
-    workers=(workers.Outages, workers.Jobs, workers.Leftovers))
+    workers=(workers.Outages, workers.Jobs, workers.Leftovers),
+    metadata_keys=(records.TO_RECONNECT,))

@@ -206,7 +206,9 @@ def undo(journal: journals.Journal, move: records.Move) -> None:
     guest_lost = back and (
         instance.vm_state == vm_states.ERROR or journal.host_has_started())
     instance.drop_migration_context()
-    servers.swap(context, instance, **{
+    # The destination may have taken its ports and volumes.
+    keys = {records.TO_RECONNECT: 'True'} if move.migration_id else {}
+    servers.swap(context, instance, keys, **{
         **move.before,
         'task_state': None if back else task_state,
         'vm_state': rules.state_to_put_back(

@@ -11,12 +11,14 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters.nova import evacuate
 from nova_lifecycle.adapters.nova import guests
+from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import migrations
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import placement
 from nova_lifecycle.adapters import types
+from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
 from nova_lifecycle.runtime import hooks
 from nova_lifecycle import states
@@ -136,6 +138,7 @@ def after_spawn(call: hooks.Call) -> None:
             actual='called off')
     vm_state, launched_at = instance.vm_state, instance.launched_at
     call()
+    instance.system_metadata.pop(records.TO_RECONNECT, None)
     if vm_state in rules.KEPT:
         # It was only moved, and an offload is tied to the last launch.
         instance.vm_state, instance.launched_at = vm_state, launched_at
@@ -183,3 +186,15 @@ def power_off_double(
         LOG.warning('Powering off a guest that has been evacuated',
                     instance=instance)
         guests.power_off(manager, context, instance)
+
+
+def reconnect(
+    manager: types.ComputeManager, context: types.Context, server_id: str,
+) -> None:
+    """Give a server whose moves all failed its ports and volumes back."""
+    with locks.host_lock(server_id, blocking=False):
+        instance = servers.load(context, server_id)
+        if instance and instance.host == manager.host and (
+                not instance.task_state):
+            guests.reconnect(manager, context, instance)
+            servers.swap(context, instance, {records.TO_RECONNECT: None})

@@ -32,6 +32,9 @@ LAUNCHING = 'launching'
 #: The destination has been sent its cast.
 LAUNCHED = 'launched'
 
+#: In system_metadata, once a move has failed, until its host has seen to it.
+TO_RECONNECT = 'lifecycle_evacuation_to_reconnect'
+
 
 @dataclasses.dataclass
 class Job:

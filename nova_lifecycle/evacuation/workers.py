@@ -17,6 +17,7 @@ from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import automatic
 from nova_lifecycle.evacuation import on_host
+from nova_lifecycle.evacuation import queries
 from nova_lifecycle.evacuation import runner
 from nova_lifecycle.evacuation import store
 from nova_lifecycle.runtime import workers as runtime
@@ -115,8 +116,18 @@ class Leftovers(runtime.Worker):
             (each for each in found if each.source_compute != host and
              each.status in (states.BEGUN, states.REVOKED)),
             functools.partial(on_host.end_arrival, self.manager, context))
+        self._reconnect(context)
 
     def run(self, context: types.Context) -> None:
+        self._clean_up(context)
+        self._reconnect(context)
+
+    def _reconnect(self, context: types.Context) -> None:
+        runtime.for_each(
+            queries.to_reconnect(context, self.manager.host),
+            functools.partial(on_host.reconnect, self.manager, context))
+
+    def _clean_up(self, context: types.Context) -> None:
         host = self.manager.host
         away = [
             each for each in migrations.evacuations(

@@ -4,6 +4,9 @@
 from nova_lifecycle.late_requests import hooks
 from nova_lifecycle.late_requests import workers
 from nova_lifecycle.runtime import feature
+from nova_lifecycle.runtime import hooks as doors
 
 FEATURE = feature.Feature(
-    rpc_guard=hooks.guard_for, workers=(workers.AbandonedResizes,))
+    guards=dict.fromkeys(('reset_state', doors.TRASH), hooks.check_revert),
+    rpc_guard=hooks.guard_for,
+    workers=(workers.AbandonedResizes,))

@@ -11,12 +11,16 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import cells
+from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import migrations
+from nova_lifecycle.adapters.nova import resizes
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
+from nova_lifecycle import exceptions
 from nova_lifecycle.late_requests import rules
 from nova_lifecycle.runtime import workers as runtime
+from nova_lifecycle import states
 from nova_lifecycle.stop import service as stop
 
 LOG = logging.getLogger(__name__)
@@ -106,3 +110,14 @@ def guard_for(service: types.Service) -> Guard | None:
     if service.binary == runtime.COMPUTE:
         return Guard(service.host)
     return Guard(None) if service.binary == runtime.CONDUCTOR else None
+
+
+def check_revert(context: types.Context, instance: types.Instance) -> None:
+    """Keep the task by which a revert that was cut short is finished."""
+    found = resizes.half_reverted(context, instance)
+    if found and hosts.state_of(
+            context, found.source_compute) is not states.HostState.FENCED:
+        raise exceptions.Busy(
+            f'The resize of server {instance.uuid} is being reverted, and its '
+            f'disk may be only on its old host. That is finished for you once '
+            f'that host is up. If it is dead, have it marked forced down.')

@@ -145,7 +145,8 @@ METHODS: dict[str, hooks.MethodHook] = {
     'ComputeManager.shelve_instance': _if_offload(_shelve),
     'ComputeManager.shelve_offload_instance': _if_offload(offload_on_host.run),
     'ComputeManager._shelve_offload_instance': _if_offload(_destroy_shelved),
-    'ComputeManager.unshelve_instance': _if_offload(start_on_host.unshelve),
+    'ComputeManager.unshelve_instance': _if_offload(
+        start_on_host.unshelve, start_on_host.unshelve_plain),
     # Not yet: Nova asks before it has saved that the server is back.
     'ComputeManager._delete_snapshot_of_shelved_instance': _if_offload(
         lambda found, call: None),

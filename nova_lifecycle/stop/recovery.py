@@ -114,7 +114,8 @@ def end_stalled(manager: types.ComputeManager, context: types.Context) -> None:
                     state.is_overdue(instance)):
                 _end_stalled(manager, context, instance)
 
-    runtime.for_each(servers.with_task(context, manager.host, _TASKS), look)
+    runtime.for_each(
+        servers.with_task(context, _TASKS, host=manager.host), look)
 
 
 def _end_stalled(

@@ -159,10 +159,9 @@ def instead_of_reset(
     if task_state == task_states.SHELVING_OFFLOADING and (
             vm_state == vm_states.SHELVED):
         return f'{wait} If it has stalled, an unshelve repeats the offload.'
-    # Nothing else ends a lost unshelve, and another will then bring it back.
     return None if overdue else (
-        f'{wait} If it has not after [lifecycle] offload_cast_timeout, reset '
-        f'it then, and unshelve it.')
+        f'{wait} If it has not after [lifecycle] offload_cast_timeout, '
+        f'unshelve it again.')
 
 
 def no_host(binding: abc.Sequence[str]) -> str:

@@ -16,6 +16,7 @@ from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import hooks
 from nova_lifecycle.stop import offload_on_host
 from nova_lifecycle.stop import snapshots
 from nova_lifecycle.stop import start
@@ -37,6 +38,7 @@ def unshelve(offload: state.Offload, nova: abc.Callable[[], object]) -> None:
             start.release_if_offloaded(context, instance.uuid)
             return
         try:
+            guests.remove_stale_disks(offload.manager, context, instance)
             nova()
         except Exception as error:
             LOG.exception('The start failed', instance=instance)
@@ -49,6 +51,11 @@ def unshelve(offload: state.Offload, nova: abc.Callable[[], object]) -> None:
         with contextlib.suppress(exceptions.ServerChanged):
             offload.write(state.NO_KEYS)
         offload.announce('started')
+
+
+def unshelve_plain(call: hooks.Call) -> None:
+    guests.remove_stale_disks(call.manager, call.context, call.instance)
+    call()
 
 
 def recover(offload: state.Offload, reason: str) -> None:

@@ -19,6 +19,7 @@ from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
+from nova_lifecycle import states
 from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import start
 from nova_lifecycle.stop import state
@@ -39,10 +40,12 @@ def _is_stranded(instance: types.Instance) -> bool:
 def check_reset(context: types.Context, instance: types.Instance) -> None:
     if instance.task_state in _DELETE_TASKS:
         return
+    check_has_host(context, instance)
     if way_out := rules.instead_of_reset(
         instance.vm_state, instance.task_state,
         by_stop=state.read(context, instance) is not None,
-        on_volume=not instance.image_ref, overdue=state.is_overdue(instance),
+        on_volume=not instance.image_ref,
+        overdue=bool(instance.host) and state.is_overdue(instance),
     ):
         raise exceptions.Conflict(
             f'Server {instance.uuid} is '
@@ -67,7 +70,23 @@ def before_unshelve(context: types.Context, instance: types.Instance) -> None:
         raise exceptions.Busy(
             f'The offload of server {instance.uuid} had stalled, and its host '
             f'has been asked again. Unshelve it once it is offloaded.')
+    if (instance.vm_state in states.SHELVED_STATES and instance.task_state and
+            not state.read(context, instance) and state.is_overdue(instance)):
+        _end_lost_unshelve(context, instance)
     make_offloaded(context, instance)
+
+
+def _end_lost_unshelve(
+    context: types.Context, instance: types.Instance,
+) -> None:
+    """No worker ends Nova's own unshelve either. This one replaces it."""
+    locks.check_lock(context, instance)
+    if instance.task_state in _DELETE_TASKS:
+        return
+    if instance.vm_state == vm_states.SHELVED:
+        servers.swap(context, instance, task_state=None)
+    elif not instance.host:
+        start.release(context, instance)
 
 
 def finish_offload(

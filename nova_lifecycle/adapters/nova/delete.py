@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """Nova's steps for deleting and restoring a server, taken one at a time.
 
-Nova logs and ignores a volume, a port or a snapshot that it cannot release,
-and then deletes the row that knew of it. So those go first, strictly.
+Nova logs and ignores a volume, port, snapshot or allocation that it cannot
+release, and then deletes the row that knew of it. So those go first.
 """
 
 from collections import abc
@@ -176,6 +176,7 @@ def destroy(
     rest = storage.BlockDevices(
         context, objects=[disk for disk in disks if not disk.is_volume])
     with _waiting_for(_REST):
+        placement.release_all(context, instance.uuid)
         if manager is not None:
             manager._delete_instance(context, instance, rest)
         else:

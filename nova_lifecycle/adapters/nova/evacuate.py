@@ -102,8 +102,8 @@ def launch(
     """Take Nova's steps in the API and the conductor, up to the cast.
 
     :param needs_disk: make the destination refuse if it cannot see the disk.
-    :param last_check: gets the migration's id once the server is marked, and
-        its object refreshed. It raises to call the move off.
+    :param last_check: gets the migration's id once the server has its task,
+        and its object refreshed. It raises to call the move off.
     :param port_needs: spares asking Neutron for them again.
     """
     api = copy.copy(servers.compute_api())

@@ -9,8 +9,11 @@ from nova.network import model as network_model
 from nova import objects
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters import cinder
+from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
+from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
 
@@ -78,3 +81,31 @@ def shut_down(
                 context, instance, clean_shutdown=power != power_state.PAUSED)
         power = power_of(manager, instance)
     return power
+
+
+def remove_stale_disks(
+    manager: types.ComputeManager, context: types.Context,
+    instance: types.Instance,
+) -> None:
+    """A spawn would boot an old copy that it finds, and not the snapshot."""
+    if glance.snapshot_id(instance) and storage.sees_disks(manager, instance):
+        LOG.warning('Removing an old copy of its disks', instance=instance)
+        manager.driver.destroy(context, instance, network_model.NetworkInfo())
+
+
+def reconnect(
+    manager: types.ComputeManager, context: types.Context,
+    instance: types.Instance,
+) -> None:
+    """Take back the ports and volumes of a server that did not leave."""
+    manager.network_api.setup_instance_network_on_host(
+        context, instance, manager.host)
+    manager.network_api.get_instance_nw_info(context, instance)
+    if not states.may_be_running(power_of(manager, instance)):
+        disks = instance.get_bdms()
+        cinder.mend_attachments(instance, disks)
+        manager._terminate_volume_connections(context, instance, disks)
+        manager._update_volume_attachments(context, instance, disks)
+        manager._get_instance_block_device_info(
+            context, instance, refresh_conn_info=True, bdms=disks)
+        manager._complete_volume_attachments(context, disks)

@@ -6,6 +6,7 @@ import typing as ty
 
 from nova.compute import instance_actions
 from nova.compute import power_state
+from nova.compute import task_states
 from nova.compute import vm_states
 from nova import exception
 from nova import objects
@@ -191,3 +192,29 @@ def abandon(
     """Undo a resize or cold migration that the dead host never began."""
     _close(context, instance, objects.Migration.get_by_id(context, pending.id))
     servers.swap(context, instance, {'old_vm_state': None}, task_state=None)
+
+
+def half_reverted(
+    context: types.Context, instance: types.Instance,
+) -> objects.Migration | None:
+    """Return the resize whose new host has let go, if the old has not begun.
+
+    Until that does, the server may have no disk on the host that it names.
+    """
+    if instance.task_state != task_states.RESIZE_REVERTING or (
+            not instance.migration_context):
+        return None
+    migration = objects.Migration.get_by_id(
+        context.elevated(), instance.migration_context.migration_id)
+    return migration if migration.status == 'reverted' and (
+        migration.source_compute != instance.host and
+        not migration.cross_cell_move) else None
+
+
+def finish_revert(
+    context: types.Context, instance: types.Instance, migration: ty.Any,
+) -> None:
+    action_log.start(context, instance, instance_actions.REVERT_RESIZE)
+    servers.compute_api().compute_rpcapi.finish_revert_resize(
+        context, instance, migration, migration.source_compute,
+        objects.RequestSpec.get_by_instance_uuid(context, instance.uuid))

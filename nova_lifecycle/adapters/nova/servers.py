@@ -78,13 +78,13 @@ def load_many(
 
 
 def with_task(
-    context: types.Context, host: str, tasks: abc.Iterable[str],
+    context: types.Context, tasks: abc.Iterable[str], **filters: str,
 ) -> list[str]:
-    """Return a host's servers, outside the trash, that have such a task."""
+    """Return the servers, outside the trash, that have such a task."""
     return [
         instance.uuid for instance in objects.InstanceList.get_by_filters(
             context,
-            {'host': host, 'task_state': list(tasks), 'deleted': False},
+            {**filters, 'task_state': list(tasks), 'deleted': False},
             expected_attrs=[])]
 
 

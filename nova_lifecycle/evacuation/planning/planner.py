@@ -94,7 +94,7 @@ class Planner:
         self._held.add(host)
 
     def admits(self, job_id: str, tier: Tier) -> bool:
-        """Whether it is the turn of a unit, as far as the job's bound goes."""
+        """Whether a unit may go now, as far as the job's bound goes."""
         if self._first_held_up is not None and tier > self._first_held_up:
             return False
         if self._per_job is not None and self._by_job[job_id] >= self._per_job:

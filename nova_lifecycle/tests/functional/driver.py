@@ -6,6 +6,7 @@ import collections
 from nova.compute import power_state
 from nova.compute import utils as compute_utils
 from nova import exception
+from nova import objects
 from nova.virt import fake
 
 
@@ -15,6 +16,8 @@ class Storage:
     def __init__(self):
         self.shared = True
         self.disks = {}
+        #: The keys of disks that a resize has renamed, to keep for a revert.
+        self.set_aside = set()
         self.snapshots = {}
         #: For each server, the host of each boot.
         self.boots = collections.defaultdict(list)
@@ -32,11 +35,15 @@ class DiskDriver(fake.FakeDriver):
 
     storage = None
 
+    def get_volume_connector(self, instance):
+        return {**super().get_volume_connector(instance), 'host': self._host}
+
     def _key(self, instance):
         return self.storage.key(self._host, instance.uuid)
 
     def instance_on_disk(self, instance):
-        return self._key(instance) in self.storage.disks
+        key = self._key(instance)
+        return key in self.storage.disks and key not in self.storage.set_aside
 
     def spawn(self, context, instance, image_meta, injected_files,
               admin_password, allocations, network_info=None,
@@ -44,6 +51,8 @@ class DiskDriver(fake.FakeDriver):
         super().spawn(
             context, instance, image_meta, injected_files, admin_password,
             allocations, network_info, block_device_info, power_on, accel_info)
+        if self._key(instance) in self.storage.set_aside:
+            self._delete_disk(instance)
         if not compute_utils.is_volume_backed_instance(context, instance):
             self.storage.disks.setdefault(
                 self._key(instance),
@@ -60,7 +69,11 @@ class DiskDriver(fake.FakeDriver):
                 destroy_disks=True, destroy_secrets=True):
         super().destroy(context, instance, network_info, block_device_info)
         if destroy_disks:
-            self.storage.disks.pop(self._key(instance), None)
+            self._delete_disk(instance)
+
+    def _delete_disk(self, instance):
+        self.storage.disks.pop(self._key(instance), None)
+        self.storage.set_aside.discard(self._key(instance))
 
     def check_instance_shared_storage_local(self, context, instance):
         return {'source': self._host}
@@ -70,13 +83,17 @@ class DiskDriver(fake.FakeDriver):
 
     def migrate_disk_and_power_off(self, context, instance, *args, **kwargs):
         self.power_off(instance)
+        migration = objects.Migration.get_by_id(
+            context, instance.migration_context.migration_id)
+        source = self._key(instance)
+        dest = self.storage.key(migration.dest_compute, instance.uuid)
+        if source != dest and source in self.storage.disks:
+            self.storage.disks[dest] = self.storage.disks[source]
+            self.storage.set_aside = self.storage.set_aside - {dest} | {source}
 
-    def finish_migration(self, context, migration, instance, *args, **kwargs):
-        source = self.storage.key(migration.source_compute, instance.uuid)
-        if source in self.storage.disks:
-            self.storage.disks[self._key(instance)] = (
-                self.storage.disks[source])
-        super().finish_migration(context, migration, instance, *args, **kwargs)
+    def finish_revert_migration(self, context, instance, *args, **kwargs):
+        self.storage.set_aside.discard(self._key(instance))
+        super().finish_revert_migration(context, instance, *args, **kwargs)
 
     def confirm_migration(self, context, migration, instance, network_info):
         if migration.source_compute != migration.dest_compute:
@@ -94,9 +111,10 @@ class DiskDriver(fake.FakeDriver):
 
     def _launch(self, context, instance, *args, **kwargs):
         """libvirt makes a missing guest anew, but not a missing disk."""
-        if not (self.instance_on_disk(instance) or
+        if not (self._key(instance) in self.storage.disks or
                 compute_utils.is_volume_backed_instance(context, instance)):
             raise exception.DiskNotFound(location=instance.uuid)
+        self.storage.set_aside.discard(self._key(instance))
         if instance.uuid not in self.instances:
             super().spawn(context, instance, None, None, None, None)
         self.instances[instance.uuid].state = power_state.RUNNING

@@ -14,7 +14,7 @@ ALWAYS = []
 AT_REST = []
 
 
-def _settled(cloud):
+def _accountable(cloud):
     """Return the servers that Nova is not known to leak for."""
     return [each for each in cloud.servers if not each.nova_may_leak]
 
@@ -87,7 +87,7 @@ def placement_agrees(cloud):
             f'/resource_providers/{provider}/allocations',
         ).body['allocations']:
             held.setdefault(consumer, []).append(host)
-    for server in _settled(cloud):
+    for server in _accountable(cloud):
         found = [host for consumer in (server.id, *(
             each.uuid for each in objects.MigrationList.get_by_filters(
                 cloud.ctxt.elevated('yes'), {'instance_uuid': server.id})
@@ -98,7 +98,7 @@ def placement_agrees(cloud):
 
 @AT_REST.append
 def neutron_agrees(cloud):
-    for server in _settled(cloud):
+    for server in _accountable(cloud):
         found = [port.get('binding:host_id')
                  for port in cloud.ports({'id': server.id})]
         wanted = [server.row.host] if server.row and server.has_port else []
@@ -107,10 +107,12 @@ def neutron_agrees(cloud):
 
 @AT_REST.append
 def cinder_agrees(cloud):
-    for server in _settled(cloud):
-        found = list(cloud.cinder.attachment_ids_for_instance(server.id))
-        require(len(found) == bool(server.row and server.root_volume),
-                f'{server} has the attachments {found}')
+    for server in _accountable(cloud):
+        found = [
+            (each['connector'] or {}).get('host') for each in
+            cloud.cinder.volume_to_attachment[server.root_volume].values()]
+        wanted = [server.row.host] if server.row and server.root_volume else []
+        require(found == wanted, f'{server} has attachments on {found}')
         if server.root_volume and not server.row:
             require(server.root_volume in cloud.deleted_volumes,
                     f'The root volume of {server} is left')
@@ -118,7 +120,7 @@ def cinder_agrees(cloud):
 
 @AT_REST.append
 def glance_agrees(cloud):
-    names = {f'{server}-shelved' for server in _settled(cloud)}
+    names = {f'{server}-shelved' for server in _accountable(cloud)}
     left = [image['name'] for image in cloud.glance.images.values()
             if image['name'] in names or image.get('os_hidden')]
     require(not left, f'Glance still has {left}')

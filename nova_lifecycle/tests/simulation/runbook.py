@@ -13,6 +13,8 @@ _WAY_BACK = {
     'stopped': 'os-start', 'paused': 'unpause', 'suspended': 'resume',
     'rescued': 'unrescue', 'resized': 'confirmResize', 'shelved': 'unshelve',
     'shelved_offloaded': 'unshelve', 'soft-delete': 'restore'}
+# Nova has no way out of these for a server whose guest or resize is gone.
+_NEEDS_GUEST = ('paused', 'rescued', 'resized')
 # Only a worker may end these: the plugin begins them.
 _OUR_TASKS = ('soft-deleting', 'restoring', 'powering-on', 'powering-off')
 
@@ -37,9 +39,9 @@ def recover(cloud):
             cloud.bring_back(host)
         cloud.faults.release()
         _wait(cloud, passes=3)
-        for _attempt in range(5):
+        for attempt in range(7):
             steps = [(step, server) for server in cloud.living
-                     for step in _next_steps(cloud, server)]
+                     for step in _next_steps(cloud, server, attempt >= 3)]
             for step, server in steps:
                 cloud.note(f'runbook: {step.name}', server, indent='')
                 if server.row:
@@ -51,7 +53,7 @@ def recover(cloud):
     cloud.faults.failing = set()
 
 
-def _next_steps(cloud, server):
+def _next_steps(cloud, server, last_resort):
     row = server.row
     model.require(row.task_state not in _OUR_TASKS,
                   f'{server} is still {row.task_state}')
@@ -61,7 +63,10 @@ def _next_steps(cloud, server):
         if row.task_state and not server.in_trash:
             yield _RESET
         yield _PURGE
-    elif row.task_state:
+    elif row.task_state and row.vm_state.startswith('shelved'):
+        yield ALL['unshelve']
+        yield _RESET
+    elif row.task_state or (last_resort and row.vm_state in _NEEDS_GUEST):
         yield _RESET
     elif row.vm_state in _WAY_BACK:
         yield ALL[_WAY_BACK[row.vm_state]]

@@ -162,12 +162,14 @@ class OldCastTest(base.EvacuationTestCase):
     def test_start_that_waited_in_the_dead_hosts_queue_is_dropped(self):
         server = self.boot_stopped()
         self.fail_host('host1')
-        with self.lost_cast('start_instance') as cast:
-            self.act(server, 'os-start')
+        queued = []
+        self.wire.interfere = lambda cast: not queued.append(cast)
+        self.act(server, 'os-start')
+        self.wire.interfere = None
         self.empty()
         self.recover_host('host1')
         with mock.patch.object(self.driver('host1'), 'power_on') as power_on:
-            self.computes['host1'].manager.start_instance(*cast.call_args.args)
+            queued[0].deliver()
         power_on.assert_not_called()
 
 

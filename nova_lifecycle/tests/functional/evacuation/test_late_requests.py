@@ -132,3 +132,40 @@ class LateRequestTest(base.EvacuationTestCase):
 
         self.assert_untouched(server)
         self.assert_disk_whole(server)
+
+    def test_a_revert_whose_second_cast_is_lost_is_finished(self):
+        self.storage.shared = False
+        server = self.boot()
+        self.do(server, 'migrate', 'VERIFY_RESIZE')
+        self.ask(server, 'revertResize', 'finish_revert_resize')
+        self.advance(base.base.DAY)
+        self.act(server, 'os-resetState', {'state': 'error'}, 409,
+                 self.admin_api)
+        self.refused(409, 'DELETE', f'servers/{server["id"]}')
+
+        self.run_workers()
+
+        self.assertEqual('host1', self.assert_moved(server, source='host2'))
+
+
+class FailedMoveTest(base.EvacuationTestCase):
+
+    def test_a_host_that_returns_takes_its_ports_and_volumes_back(self):
+        self.flags(evacuation_max_attempts=1, group='lifecycle')
+        self.neutron.default_port = {
+            **self.neutron.default_port, 'tenant_id': self.api.project_id}
+        server = self.boot_from_volume(
+            networks=[{'uuid': self.neutron.network_1['id']}])
+        self.fail_host('host1')
+        self.fail_spawns()
+        self.empty(status='incomplete')
+        (port,) = self.ports(server)
+        self.assertNotEqual('host1', port['binding:host_id'])
+
+        self.recover_host('host1')
+
+        (port,) = self.ports(server)
+        (attachment,) = self.cinder.volume_to_attachment[
+            self.cinder.IMAGE_BACKED_VOL].values()
+        self.assertEqual(('host1', 'host1'), (
+            port['binding:host_id'], attachment['connector']['host']))

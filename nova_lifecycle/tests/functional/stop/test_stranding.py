@@ -74,10 +74,10 @@ class StrandingTest(base.PowerTestCase):
             self.act(server, 'unshelve')
         self.assert_no_reset(server, 'Wait')
         self.advance(301)
-        self.act(server, 'os-resetState', {'state': 'error'},
-                 api=self.admin_api)
+        self.assert_no_reset(server, 'unshelve it again')
         shown = self.assert_starts_whole(server, action='unshelve')
-        self.conductor.manager.compute_task_mgr.unshelve_instance(
+        self.wire.interfere = lambda message: not message.deliver()
+        conductor_rpcapi.ComputeTaskAPI().unshelve_instance(
             *cast.call_args.args, **cast.call_args.kwargs)
         self.assertEqual('ACTIVE', self.show(server)['status'])
         self.assertEqual([shown[base.HOST]], self.running_on(server))
@@ -97,6 +97,14 @@ class StrandingTest(base.PowerTestCase):
         self.assert_offloaded(server)
         self.assert_starts_whole(server, action='unshelve')
 
+    def test_an_old_copy_on_the_host_is_not_booted_for_the_snapshot(self):
+        server = self.boot()
+        for leave in (self.offload, self.shelve):
+            leave(server)
+            self.disable('host1')
+            self.storage.disks['host2', server['id']] = 'an old copy'
+            self.assert_starts_whole(server, action='unshelve')
+
     def test_stranded_server_comes_back_with_its_data(self):
         server = self.boot()
         for leave, vm_state, task, action in (
@@ -109,9 +117,10 @@ class StrandingTest(base.PowerTestCase):
             self.run_workers()
             for refused, body in (('reboot', {'type': 'HARD'}),
                                   ('reboot', {'type': 'SOFT'}),
+                                  ('os-resetState', {'state': 'active'}),
                                   ('suspend', None), ('os-stop', None)):
                 self.assertIn('Start or unshelve', str(
-                    self.act(server, refused, body, status=409)))
+                    self.act(server, refused, body, 409, self.admin_api)))
             self.assert_starts_whole(server, action=action)
 
         on_volume = self.shelve(self.boot_from_volume())

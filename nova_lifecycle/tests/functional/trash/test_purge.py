@@ -3,6 +3,7 @@
 
 from unittest import mock
 
+from keystoneauth1 import exceptions as ks_exceptions
 from nova import exception
 from nova.tests import fixtures as nova_fixtures
 
@@ -88,6 +89,17 @@ class PurgeTest(trash_base.TrashTestCase):
             self.assertNotIn('secret', seen_by_member['purge_error'])
             self.assertFalse(seen_by_member['restorable'])
             self.act(server, 'restore', status=409)
+        self.run_workers()
+        self.assert_purged(server)
+
+    def test_a_purge_waits_for_placement(self):
+        server = self.trash(self.boot())
+        with self.failing(
+            'nova.scheduler.client.report.SchedulerReportClient.delete',
+            ks_exceptions.ConnectFailure(),
+        ):
+            self.expire()
+        self.assertIn('Placement', self.entry(server)['purge_error'])
         self.run_workers()
         self.assert_purged(server)
 

@@ -32,6 +32,21 @@
       tox_envlist: sandbox
 
 - job:
+    name: nova-lifecycle-tox-simulation
+    parent: openstack-tox-py311
+    description: Run one short seed of the simulator.
+    vars:
+      tox_envlist: simulation
+
+- job:
+    name: nova-lifecycle-tox-long
+    parent: openstack-tox-functional-py311
+    description: Run what is slow and seldom breaks.
+    timeout: 7200
+    vars:
+      tox_envlist: long
+
+- job:
     name: nova-lifecycle-tox-mypy
     parent: openstack-tox-py311
     description: Check the types.
@@ -79,7 +94,11 @@
         - nova-lifecycle-tox-2026.1
         - nova-lifecycle-tox-series
         - nova-lifecycle-tox-sandbox
+        - nova-lifecycle-tox-simulation
         - nova-lifecycle-tox-mypy
         - nova-lifecycle-tempest-multinode
     gate:
       jobs: *jobs
+    periodic:
+      jobs:
+        - nova-lifecycle-tox-long

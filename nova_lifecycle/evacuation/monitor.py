@@ -7,7 +7,6 @@ import functools
 
 from nova.compute import task_states
 from nova.compute import vm_states
-from oslo_log import log as logging
 
 from nova_lifecycle.adapters import cinder
 from nova_lifecycle.adapters.nova import evacuate
@@ -24,8 +23,6 @@ from nova_lifecycle.evacuation import rules
 from nova_lifecycle.evacuation import store
 from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle import states
-
-LOG = logging.getLogger(__name__)
 
 MAX_ERROR_LENGTH = 300
 

@@ -5,7 +5,6 @@ import functools
 
 from nova.compute import task_states
 
-from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import resizes
@@ -22,7 +21,7 @@ class AbandonedResizes(runtime.Worker):
     exclusive = 'abandoned-resizes'
 
     def run(self, context: types.Context) -> None:
-        runtime.for_each(cells.each(context), self._sweep)
+        runtime.for_each_cell(context, self._sweep)
 
     def _sweep(self, cell: types.Context) -> None:
         since = clock.after(-conf.CONF.lifecycle.offload_cast_timeout)

@@ -26,6 +26,14 @@ Record = tuple[abc.Sequence[str], abc.Iterable[ty.Any]]
 class Command(command.Command):
     """A command that needs nova-lifecycle on the cloud."""
 
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser = super().get_parser(prog_name)
+        self.add_arguments(parser)
+        return parser
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        pass
+
     @property
     def api(self) -> client.Client:
         manager: ty.Any = self.app.client_manager
@@ -56,11 +64,11 @@ def record(item: client.Json) -> Record:
     return tuple(keys), tuple(item[key] for key in keys)
 
 
-def warn_of_missing_cells(listing: client.Listing) -> None:
-    if listing.unavailable_cells:
+def warn_of_missing_cells(cells: abc.Collection[str]) -> None:
+    if cells:
         LOG.warning(
             'This list is incomplete. These cells did not answer: %s',
-            ', '.join(sorted(listing.unavailable_cells)))
+            ', '.join(sorted(cells)))
 
 
 def add_paging_options(parser: argparse.ArgumentParser) -> None:

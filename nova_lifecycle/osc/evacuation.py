@@ -160,8 +160,7 @@ def _server_id(text: str) -> str:
 class CreateEvacuation(_ShowJob):
     """Move every server off a host that is forced down"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             'host', metavar='<host>', help='Compute host to empty')
         parser.add_argument(
@@ -190,7 +189,6 @@ class CreateEvacuation(_ShowJob):
             help='Boot no server, not even those that were running',
         )
         _add_wait_options(parser)
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Record:
         reply = self.api.post(client.path('evacuations'), {'evacuation': {
@@ -206,11 +204,9 @@ class CreateEvacuation(_ShowJob):
 class ShowEvacuation(_ShowJob):
     """Show an evacuation job and each of its servers"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         _add_job_argument(parser)
         _add_wait_options(parser)
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Record:
         return self.show(_find(self.api, parsed_args.evacuation), parsed_args)
@@ -219,8 +215,7 @@ class ShowEvacuation(_ShowJob):
 class ListEvacuation(base.Lister):
     """List evacuation jobs, newest first"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             '--host', metavar='<host>', help='Only jobs for this host')
         parser.add_argument(
@@ -230,7 +225,6 @@ class ListEvacuation(base.Lister):
             help=f'Only jobs with this status: {", ".join(_JOB_STATUSES)}',
         )
         base.add_paging_options(parser)
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Table:
         url = client.path('evacuations')
@@ -251,11 +245,9 @@ class ListEvacuation(base.Lister):
 class CancelEvacuation(base.Command):
     """Cancel an evacuation job; moves that are under way still finish"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         _add_job_argument(parser)
         base.add_wait_options(parser, 'the moves that are under way end')
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         api = self.api

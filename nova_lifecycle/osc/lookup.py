@@ -116,3 +116,17 @@ def _identity_id(
     if len(digits) in (32, 64) and set(digits) <= set('0123456789abcdef'):
         return name_or_id
     raise exceptions.CommandError(problem)
+
+
+def add_place_filters(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        '--project', metavar='<project>',
+        help='Only this project (name or ID; admin only)')
+    add_domain_option(parser, 'project')
+    parser.add_argument(
+        '--host', metavar='<host>', help='Only this compute host (admin only)')
+
+
+def place_filters(manager: ty.Any, args: argparse.Namespace) -> client.Json:
+    return {'host': args.host, 'project_id': None if args.project is None else
+            project_id(manager, args.project, args.project_domain)}

@@ -70,8 +70,7 @@ def _label(orphan: client.Json) -> str:
 class ScanOrphan(base.ShowOne):
     """Look for servers whose user or project was deleted"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             '--dry-run',
             action='store_true',
@@ -98,7 +97,6 @@ class ScanOrphan(base.ShowOne):
             help='Start none, but follow the scan with this ID, or "latest"',
         )
         parser.set_defaults(wait=True)
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Record:
         self._scan = self._begin(parsed_args)
@@ -111,8 +109,7 @@ class ScanOrphan(base.ShowOne):
         if scan['status'] == 'failed':
             raise exceptions.CommandError(
                 f'Scan {scan["id"]} failed. {scan["error"]}')
-        base.warn_of_missing_cells(
-            client.Listing(unavailable_cells=set(scan['unavailable_cells'])))
+        base.warn_of_missing_cells(scan['unavailable_cells'])
         return base.record(scan)
 
     def _begin(self, args: argparse.Namespace) -> client.Json:
@@ -153,8 +150,7 @@ class ScanOrphan(base.ShowOne):
 class ListOrphan(base.Lister):
     """List the servers of deleted owners that scans have found"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         _add_owner_options(parser, 'Only servers of')
         parser.add_argument(
             '--reason',
@@ -172,7 +168,6 @@ class ListOrphan(base.Lister):
             help='List more fields',
         )
         base.add_paging_options(parser)
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Table:
         listing = self.api.list_all(
@@ -231,8 +226,7 @@ class _Holds(columns.FormattableColumn):
 class ShowOrphan(base.ShowOne):
     """Show an orphan or a deleted owner, with what else was left behind"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             'server',
             metavar='<server>',
@@ -240,7 +234,6 @@ class ShowOrphan(base.ShowOne):
             help='Orphaned server (name or ID)',
         )
         _add_owner_options(parser, 'In place of a server, show')
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Record:
         api = self.api
@@ -271,8 +264,7 @@ class _Action(base.Command):
     #: Which of an owner's servers it applies to.
     statuses: ty.ClassVar[tuple[str, ...]]
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             'server',
             metavar='<server>',
@@ -290,7 +282,6 @@ class _Action(base.Command):
             action='store_true',
             help='Do not ask before a bulk change',
         )
-        return parser
 
     def arguments(self, args: argparse.Namespace) -> client.Json:
         return {}
@@ -375,8 +366,8 @@ class ReassignOrphan(_Action):
     verb, done = 'reassign', 'reassigned'
     statuses = ('found', 'quarantined', 'approved')
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        super().add_arguments(parser)
         parser.add_argument(
             '--to-user',
             metavar='<user>',
@@ -388,7 +379,6 @@ class ReassignOrphan(_Action):
             metavar='<domain>',
             help='Domain of the new owner (name or ID), where names collide',
         )
-        return parser
 
     def arguments(self, args: argparse.Namespace) -> client.Json:
         return {'user_id': lookup.user_id(

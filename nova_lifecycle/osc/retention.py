@@ -22,15 +22,13 @@ def _readable(rule: client.Json) -> client.Json:
 
 class _ProjectCommand(base.Command):
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             'project',
             metavar='<project>',
             help='Project (name or ID)',
         )
         lookup.add_domain_option(parser, 'project')
-        return parser
 
     def rule_path(self, args: argparse.Namespace) -> str:
         return client.path('retentions', lookup.project_id(
@@ -40,10 +38,8 @@ class _ProjectCommand(base.Command):
 class ListRetention(base.Lister):
     """List the projects that have a trash rule of their own (admin only)"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         base.add_paging_options(parser)
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Table:
         listing = self.api.list_all(
@@ -70,8 +66,8 @@ class ShowRetention(_ProjectCommand, base.ShowOne):
 class SetRetention(_ProjectCommand):
     """Set a project's trash retention or cap (admin only)"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        super().add_arguments(parser)
         parser.add_argument(
             '--retention',
             metavar='<duration>',
@@ -85,7 +81,6 @@ class SetRetention(_ProjectCommand):
             type=values.count,
             help='Refuse a delete once the trash holds this many servers',
         )
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         given = {
@@ -104,8 +99,8 @@ class SetRetention(_ProjectCommand):
 class UnsetRetention(_ProjectCommand):
     """Put a project back on the cloud's trash defaults (admin only)"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        super().add_arguments(parser)
         parser.add_argument(
             '--retention',
             action='store_true',
@@ -116,7 +111,6 @@ class UnsetRetention(_ProjectCommand):
             action='store_true',
             help='Unset the cap alone',
         )
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         api = self.api

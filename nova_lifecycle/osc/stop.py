@@ -184,20 +184,11 @@ class SuspendHook(_ModeHook):
 
 class _Report(base.Lister):
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
-        parser.add_argument(
-            '--project', metavar='<project>',
-            help='Only this project (name or ID)')
-        lookup.add_domain_option(parser, 'project')
-        parser.add_argument(
-            '--host', metavar='<host>', help='Only this compute host')
-        return parser
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        lookup.add_place_filters(parser)
 
-    def filters(self, args: argparse.Namespace) -> dict[str, ty.Any]:
-        project_id = args.project and lookup.project_id(
-            self.app.client_manager, args.project, args.project_domain)
-        return {'project_id': project_id, 'host': args.host}
+    def filters(self, args: argparse.Namespace) -> client.Json:
+        return lookup.place_filters(self.app.client_manager, args)
 
 
 def _formatted(item: client.Json) -> client.Json:
@@ -211,16 +202,15 @@ def _formatted(item: client.Json) -> client.Json:
 class ListStopped(_Report):
     """List stopped servers, and what blocks their offload (admin only)"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        super().add_arguments(parser)
         base.add_paging_options(parser)
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Table:
         listing = self.api.list_all(
             client.path('stopped-servers'), 'servers', limit=parsed_args.limit,
             marker=parsed_args.marker, **self.filters(parsed_args))
-        base.warn_of_missing_cells(listing)
+        base.warn_of_missing_cells(listing.unavailable_cells)
         return base.table({
             'ID': 'id', 'Name': 'name', 'Project ID': 'project_id',
             'Host': 'host', 'Idle Since': 'idle_since', **_AMOUNTS,
@@ -233,8 +223,7 @@ class ListStoppedUsage(_Report):
     def take_action(self, parsed_args: argparse.Namespace) -> base.Table:
         reply = self.api.get(
             client.path('stopped-usage'), **self.filters(parsed_args))
-        base.warn_of_missing_cells(client.Listing(
-            unavailable_cells=set(reply.get('unavailable_cells', ()))))
+        base.warn_of_missing_cells(reply.get('unavailable_cells', ()))
         usage = reply['usage']
         parts = {name: usage[name] for name in ('held', 'freeable', 'blocked')}
         parts.update((f'blocked by {blocker}', total)

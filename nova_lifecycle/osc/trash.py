@@ -55,34 +55,10 @@ def _add_server_argument(
     )
 
 
-def _add_filters(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        '--project',
-        metavar='<project>',
-        help='Only this project (name or ID; admin only)',
-    )
-    lookup.add_domain_option(parser, 'project')
-    parser.add_argument(
-        '--host',
-        metavar='<host>',
-        help='Only this compute host (admin only)',
-    )
-
-
-def _project_filter(
-    command: base.Command, args: argparse.Namespace,
-) -> str | None:
-    if args.project is None:
-        return None
-    return lookup.project_id(
-        command.app.client_manager, args.project, args.project_domain)
-
-
 class ListTrash(base.Lister):
     """List deleted servers that can still be restored"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             '--name',
             metavar='<name>',
@@ -93,14 +69,13 @@ class ListTrash(base.Lister):
             action='store_true',
             help='Include every project (admin only)',
         )
-        _add_filters(parser)
+        lookup.add_place_filters(parser)
         parser.add_argument(
             '--long',
             action='store_true',
             help='List more fields',
         )
         base.add_paging_options(parser)
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Table:
         api = self.api
@@ -109,11 +84,10 @@ class ListTrash(base.Lister):
             limit=parsed_args.limit,
             marker=parsed_args.marker,
             name=parsed_args.name,
-            host=parsed_args.host,
-            project_id=_project_filter(self, parsed_args),
             all_projects=parsed_args.all_projects,
+            **lookup.place_filters(self.app.client_manager, parsed_args),
         )
-        base.warn_of_missing_cells(listing)
+        base.warn_of_missing_cells(listing.unavailable_cells)
         if not api.has_feature('trash'):
             LOG.warning('The trash is off on this cloud: a delete is final.')
         # A page keeps the API's order, so that its last ID is the next marker.
@@ -146,10 +120,8 @@ class ListTrash(base.Lister):
 class ShowTrash(base.ShowOne):
     """Show a server in the trash"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         _add_server_argument(parser, many=False)
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Record:
         return base.record(
@@ -170,11 +142,9 @@ class _TakeOut(base.Command):
     def is_done(self, server_id: str, entry: client.Json | None) -> bool:
         """Judge by the trash entry, None once gone; raise on failure."""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         _add_server_argument(parser)
         base.add_wait_options(parser, until=f'each server is {self.outcome}')
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         api = self.api
@@ -265,8 +235,7 @@ class PurgeTrash(_TakeOut):
 class SetTrash(base.Command):
     """Hold server(s) in the trash, or move their purge time (admin only)"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         _add_server_argument(parser)
         hold = parser.add_mutually_exclusive_group()
         hold.add_argument(
@@ -297,7 +266,6 @@ class SetTrash(base.Command):
             type=values.duration,
             help='Purge this long from now, such as 7d or 36h',
         )
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
         changes: client.Json = {}
@@ -328,23 +296,20 @@ class SetTrash(base.Command):
 class ListTrashUsage(base.Lister):
     """Show the capacity that the trash holds (admin only)"""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser = super().get_parser(prog_name)
-        _add_filters(parser)
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        lookup.add_place_filters(parser)
         parser.add_argument(
             '--by',
             choices=('project', 'host'),
             help='Add up by project or by host (default: a row for each '
                  'project on each host)',
         )
-        return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Table:
         listing = self.api.list_all(
             client.path('trash-usage'), 'usages',
-            project_id=_project_filter(self, parsed_args),
-            host=parsed_args.host)
-        base.warn_of_missing_cells(listing)
+            **lookup.place_filters(self.app.client_manager, parsed_args))
+        base.warn_of_missing_cells(listing.unavailable_cells)
 
         groups = {'Project ID': 'project_id', 'Host': 'host'}
         if parsed_args.by:

@@ -3,11 +3,13 @@
 
 from collections import abc
 import contextlib
+import random
 import threading
 import typing as ty
 
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters import types
@@ -137,6 +139,15 @@ def for_each(items: abc.Iterable[T], work: abc.Callable[[T], object]) -> None:
     for item in items:
         if not may_go_on():
             return
-        # A context stands for its cell, and must not be logged.
-        with sparing(getattr(item, 'cell_uuid', item)):
+        # A cell's description holds its database's password.
+        with sparing(getattr(item, 'uuid', item)):
             work(item)
+
+
+def for_each_cell(
+    context: types.Context, work: abc.Callable[[types.Context], object],
+) -> None:
+    everywhere = cells.list_cells(context)
+    # So that one cell's backlog does not always hold up the others.
+    random.shuffle(everywhere)
+    for_each(everywhere, lambda cell: work(cells.target(context, cell)))

@@ -3,13 +3,11 @@
 
 import datetime
 import functools
-import random
 
 from nova.compute import vm_states
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import cinder
-from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
@@ -40,10 +38,7 @@ def offload_batch(context: types.Context) -> None:
                 busy_hosts.add(host)
                 begun.append(server.instance.uuid)
 
-    everywhere = cells.each(context)
-    # So that one cell's backlog does not hold up the others.
-    random.shuffle(everywhere)
-    runtime.for_each(everywhere, in_cell)
+    runtime.for_each_cell(context, in_cell)
 
 
 def _offload(

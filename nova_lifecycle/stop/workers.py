@@ -35,7 +35,7 @@ class OffloadSweep(recovery.Recovery):
             context, functools.partial(self.recover_cell, starting_up=True))
 
     def run(self, context: types.Context) -> None:
-        runtime.for_each(cells.each(context), self.recover_cell)
+        runtime.for_each_cell(context, self.recover_cell)
         snapshots.sweep(context)
 
     def on_stop(self, context: types.Context) -> None:

@@ -67,7 +67,11 @@ def _force_delete(request: hooks.Request) -> bool:
         isinstance(request.options, dict) and request.options.get(ONLY_TRASHED)
     ):
         return _deciding_twice(purge.purge_now, request)
-    purge.delete_for_good(request.context, request.instance, force=True)
+    # Without a host there is nothing to force, and "delete" is the event that
+    # Nova's notifications know.
+    purge.delete_for_good(
+        request.context, request.instance,
+        force=request.instance.vm_state not in states.SHELVED_STATES)
     return True
 
 

@@ -5,7 +5,6 @@ import functools
 
 from oslo_log import log as logging
 
-from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import servers
@@ -90,7 +89,7 @@ class Sweep(runtime.Worker):
         self._last_mapped: dict[str, int] = {}
 
     def run(self, context: types.Context) -> None:
-        runtime.for_each(cells.each(context), self._sweep)
+        runtime.for_each_cell(context, self._sweep)
 
     def _sweep(self, cell: types.Context) -> None:
         recovery.sweep_cell(cell)

@@ -60,11 +60,6 @@ class _Query(ty.Generic[T]):
         return self._query(context)
 
 
-def each(context: types.Context) -> list[types.Context]:
-    """Return a context for each cell that has hosts."""
-    return [target(context, cell) for cell in list_cells(context)]
-
-
 def cell_of(context: types.Context, server_id: str) -> types.Cell | None:
     """Return a server's cell; None if it is unknown or not yet scheduled."""
     if not uuidutils.is_uuid_like(server_id):

@@ -61,8 +61,7 @@ def with_service_token(
 
     The destination needs one to find Glance and to read an image from it.
     """
-    context = renewed(context)
-    context.user_id = user_id
+    context = acting_for(context, user_id)
     auth = auth_plugin()
     if auth is not None:
         access = auth.get_access(

@@ -44,4 +44,4 @@ class MigrationTest(base.OnMariaDB, test.TestCase):
                 connection, opts={'include_name': _is_ours,
                                   'version_table': migration.VERSION_TABLE})
             self.assertEqual([], autogenerate.compare_metadata(
-                context, db_base.Model.metadata))
+                context, db_base.METADATA))

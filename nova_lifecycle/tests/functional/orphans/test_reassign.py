@@ -102,7 +102,7 @@ class ReassignTest(base.OrphanTestCase):
         for server, (target, error, status) in zip(servers, (
             ('nova.objects.RequestSpec.save', OSError, 500),
             (f'{PLACEMENT}.put', ks_exceptions.ConnectFailure, 503),
-            ('nova_lifecycle.adapters.servers.swap', OSError, 500),
+            ('nova_lifecycle.adapters.nova.servers.swap', OSError, 500),
             ('nova_lifecycle.orphans.quarantine.lift', OSError, 500),
         ), strict=True):
             with self.failing(target, error):

@@ -336,7 +336,7 @@ class QueueTest(base.OrphanTestCase):
             if entity_id == base.ALICE and not next(calls):
                 self.keystone.add('user', base.ALICE)
                 self.advance(scanner.LEASE_SECONDS + 1)
-                scan_queue.run_queue(self.ctxt, threading.Event())
+                scan_queue.run_queue(self.ctxt)
             return answer
 
         with mock.patch.object(keystone_adapter.Client, 'show', stall):

@@ -2,6 +2,7 @@
 """Random walks through every step, with the promises checked after each."""
 
 import contextlib
+import functools
 import random
 from unittest import mock
 
@@ -82,20 +83,23 @@ class StateMachineTest(base.OrphanTestCase):
     @contextlib.contextmanager
     def fault(self, rng):
         """Sometimes Keystone is away, or one write of a finding fails."""
-        luck, save = rng.random(), leases.Lease.renew
+        luck = rng.random()
         countdown = rng.randrange(6) if luck < 0.2 else -1
 
-        def fail_once(lease, context, /, **values):
+        def fail_once(lease, write, context, /, **values):
             nonlocal countdown
             of_finding = lease.columns is store.LEASES
             countdown -= of_finding
             if of_finding and countdown == -1:
                 raise exceptions.Unavailable('The database is away.')
-            return save(lease, context, **values)
+            return write(lease, context, **values)
 
         self.keystone.interfere = lambda path: (
             luck > 0.9 and keystone.error(503, 'Away'))
-        with mock.patch.object(leases.Lease, 'renew', fail_once):
+        with mock.patch.multiple(leases.Lease, **{
+            name: functools.partialmethod(fail_once, vars(leases.Lease)[name])
+            for name in ('renew', 'release')
+        }):
             yield
         self.keystone.interfere = lambda path: None
 

@@ -9,7 +9,6 @@ from unittest import mock
 import fixtures
 import testtools
 
-from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import storage
 
 
@@ -22,15 +21,14 @@ class LookTest(testtools.TestCase):
         self.conf.instances_path = str(self.root)
         self.rbd = self.mock('rbd_utils')
         self.mock('objects')
-        self.mock('evacuation_servers').own_disks.return_value = [
-            'root', 'ephemeral']
+        self.mock('own_disks').return_value = ['root', 'ephemeral']
         self.mock('servers').load_many = lambda context, ids, attrs: [
             types.SimpleNamespace(uuid=each) for each in ids]
         self.manager = mock.Mock()
         self.manager.driver.image_backend.by_name = self.image
 
     def mock(self, name):
-        return self.useFixture(fixtures.MockPatchObject(guests, name)).mock
+        return self.useFixture(fixtures.MockPatchObject(storage, name)).mock
 
     def image(self, instance, name):
         path = self.root / f'{instance.uuid}_{name}'

@@ -89,7 +89,8 @@ class RulesTest(testtools.TestCase):
         ):
             self.assertEqual(
                 (running, trashed),
-                (rules.is_running(seen), rules.is_trashed(seen)), seen)
+                (rules.is_running(seen), states.is_trashed_or_entering(seen)),
+                seen)
 
     def test_a_breach_is_not_a_step_that_is_still_to_come(self):
         for pending, seen, breach in (

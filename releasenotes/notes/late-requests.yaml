@@ -5,6 +5,9 @@ critical:
     for servers that had left. A late ``shelveOffload`` destroyed the shared
     disk, and a late ``resume`` or ``revertResize`` ran the guest twice. Every
     request that names a server is now checked against the database first.
+  - |
+    An unshelve or start could boot an old copy of the disk that an earlier
+    move had left on the host. That copy is now removed first.
 upgrade:
   - |
     The series has new seams: run ``nova-lifecycle patch apply`` after you
@@ -16,6 +19,13 @@ fixes:
   - |
     An offload or an evacuation that was cut short while it let go of a volume
     no longer leaves a second attachment, or the id of a deleted one.
+  - |
+    A purge waits for Placement, where it used to leave the allocation.
+  - |
+    A host takes back the ports and volumes of a server whose evacuation
+    failed.
+  - |
+    A resize whose revert was lost is finished once the old host is up.
 features:
   - |
     ``tools/simulate`` runs a cloud under seeded faults, and checks the promise

@@ -13,6 +13,7 @@ import dataclasses
 import datetime
 import os
 import pathlib
+import statistics
 import subprocess
 import sys
 import sysconfig
@@ -28,6 +29,8 @@ TASK = 'OS-EXT-STS:task_state'
 #: The last version at which Nova boots an evacuated server.
 KEEPS_POWER_STATE = '2.94'
 CREATED_AT_ONCE = 50
+#: One wall-clock ratio can be off by a fifth.
+PAIRS = 3
 
 
 @dataclasses.dataclass
@@ -190,13 +193,22 @@ class Bench:
 Goal = tuple[str, float, float]
 
 
+def median(title: str, ratios: list[float], limit: float) -> Goal:
+    return (f'{title}, from {min(ratios):.2f} to {max(ratios):.2f}; median',
+            statistics.median(ratios), limit)
+
+
 def plain(bench: Bench, count: int) -> list[Goal]:
-    loop = bench.run('plain, nova host-evacuate', bench.by_loop, count)
-    job = bench.run('plain, job', bench.by_job, count)
+    pairs = [
+        (bench.run('plain, nova host-evacuate', bench.by_loop, count),
+         bench.run('plain, job', bench.by_job, count)) for _ in range(PAIRS)]
     return [
-        ('plain: servers left behind', count - job.recovered, 0),
-        ("plain: last server, to the loop's", job.last / loop.last, 1.1),
-        ("plain: top priority, to the loop's last", job.top / loop.last, 0.1)]
+        ('plain: servers left behind',
+         max(count - job.recovered for _loop, job in pairs), 0),
+        median("plain: last server, to the loop's",
+               [job.last / loop.last for loop, job in pairs], 1.1),
+        median("plain: top priority, to the loop's last",
+               [job.top / loop.last for loop, job in pairs], 0.1)]
 
 
 def mixed(bench: Bench, count: int) -> list[Goal]:

@@ -18,7 +18,6 @@ import re
 import sqlite3
 import sys
 import tempfile
-import threading
 import time
 from unittest import mock
 import warnings
@@ -116,11 +115,11 @@ def add_servers(sandbox, first, end, projects):
 
 
 def scan(context, projects):
-    from nova_lifecycle.orphans import scan_store
     from nova_lifecycle.orphans import scan_queue
+    from nova_lifecycle.orphans import scan_store
 
     asked = scan_queue.request(context, scan_store.Origin.PERIODIC)
-    scan_queue.run_queue(context, threading.Event())
+    scan_queue.run_queue(context)
     ended = scan_store.get(context, asked.uuid)
     if ended.status != 'done' or ended.report['unavailable_cells']:
         raise RuntimeError(f'The scan failed: {ended}')
@@ -131,8 +130,8 @@ def baseline(context, projects):
     """Do as a script on Nova's objects would: load all, look up each owner."""
     from nova import objects
 
-    from nova_lifecycle.adapters.nova import cells
     from nova_lifecycle.adapters import keystone
+    from nova_lifecycle.adapters.nova import cells
 
     (cell,) = cells.list_cells(context)
     servers = objects.InstanceList.get_by_filters(

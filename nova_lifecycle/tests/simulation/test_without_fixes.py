@@ -22,7 +22,8 @@ class WithoutFixesTest(testtools.TestCase):
         failures = (
             test_short.failure_of(seed, steps=300) for seed in range(1, 11))
         found = next(filter(None, failures), 'No seed failed')
-        self.assertTrue('Broken: ' in found, found)
+        if 'Broken: ' not in found:
+            self.fail(found)
         print(found.partition('\n')[0], found.rpartition('Broken: ')[2])
 
     def test_hosts_that_run_late_requests(self):

@@ -75,7 +75,9 @@ class PlacingTest(base.PowerTestCase):
         self.zone('east', 'host1')
         in_default = self.offload(self.boot(host='host2'))
         self.zone('west', 'host2')
+        self.disable('host1')
         self.start(in_default)
+        self.enable('host1')
         unasked = self.offload(self.boot(host='host1'))
         asked = self.offload(self.boot(availability_zone='east'))
         east = self.call('GET', 'os-aggregates')['aggregates'][0]

@@ -5,7 +5,6 @@ from collections import abc
 import difflib
 import glob
 import importlib
-import importlib.util
 import os
 import typing as ty
 
@@ -17,6 +16,7 @@ from nova_lifecycle import conf
 from nova_lifecycle.conf import bounds
 from nova_lifecycle.db import migration
 from nova_lifecycle.patching import operations
+from nova_lifecycle.patching import startup
 from nova_lifecycle.patching import tree
 
 CONF = conf.CONF
@@ -38,12 +38,18 @@ def series() -> Result:
         f'"nova-lifecycle patch apply", then restart the services.')
 
 
+def _is_patched() -> bool:
+    # An upgrade leaves the files that the series added, such as plugins.py.
+    return 'enabled_plugins' in CONF and not startup.STANDS_IN
+
+
 def plugin() -> Result:
-    if 'enabled_plugins' not in CONF:
+    if not _is_patched():
         return Result(
             Code.FAILURE,
-            'This Nova is not patched, so it ignores enabled_plugins and '
-            'runs without the plugin. Run "nova-lifecycle patch apply".')
+            'This Nova is not patched, so it cannot load the plugin, and no '
+            'service that names it in enabled_plugins will start. Run '
+            '"nova-lifecycle patch apply".')
     if 'lifecycle' not in CONF.enabled_plugins:
         return Result(
             Code.FAILURE,
@@ -171,7 +177,7 @@ def _guarded(check: abc.Callable[[], Result]) -> abc.Callable[..., Result]:
 
 def _features() -> ty.Any:
     # Only a patched Nova can load them, and the first check says if it is.
-    if importlib.util.find_spec('nova.plugins') is None:
+    if not _is_patched():
         return ()
     return importlib.import_module('nova_lifecycle.plugin').FEATURES
 

@@ -5,6 +5,7 @@ from collections import abc
 import contextlib
 import dataclasses
 import fcntl
+import functools
 import os
 
 from nova_lifecycle import patching
@@ -13,6 +14,8 @@ from nova_lifecycle.patching import plan
 from nova_lifecycle.patching import record
 from nova_lifecycle.patching import series
 from nova_lifecycle.patching import tree
+
+_OUTDATED = 'incomplete or outdated'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Status:
             return 'applied'
         if self.todo.conflicts:
             return 'in conflict'
-        return 'incomplete or outdated' if self.todo.patched else 'not applied'
+        return _OUTDATED if self.todo.patched else 'not applied'
 
     def of_patch(self, name: str) -> str:
         if any(conflict.patch == name for conflict in self.todo.conflicts):
@@ -53,6 +56,19 @@ def status(nova: tree.Tree) -> Status:
     with _locked(nova, fcntl.LOCK_SH):
         known = _with(record.read(nova), wanted)
         return Status(wanted, plan.make(nova, known, wanted))
+
+
+@functools.cache
+def refuse_outdated() -> None:
+    """Raise if the Nova that this Python imports lacks a part of the series.
+
+    A conflict passes: it is somebody's own edit, such as a security fix.
+    """
+    if status(tree.find()).summary == _OUTDATED:
+        raise patching.PatchError(
+            'Nova has an incomplete or outdated series of patches, so the '
+            'plugin would miss some of its calls. Run "nova-lifecycle patch '
+            'apply".')
 
 
 def apply(nova: tree.Tree) -> list[str]:

@@ -80,17 +80,61 @@ class CommandsTest(testtools.TestCase):
             '[api_database] connection is not set',
             self.run_command(1, 'db', 'sync', self.enabled))
 
-    def test_an_upgrade_dropped_the_patches(self):
+    def copy_nova(self):
         nova = tree.find()
         shutil.copytree(
             nova.package, self.tmp / 'nova',
             ignore=shutil.ignore_patterns('tests', 'locale'))
-        operations.revert(tree.Tree(self.tmp, nova.version))
         self.env['PYTHONPATH'] = str(self.tmp)
+        return tree.Tree(self.tmp, nova.version)
+
+    def start(self, *command):
+        return subprocess.run(
+            [pathlib.Path(sys.executable).with_name(command[0]), *command[1:]],
+            env=self.env, capture_output=True, text=True, timeout=300)
+
+    def test_an_upgrade_dropped_the_patches(self):
+        nova = self.copy_nova()
+        added = nova.read('nova/plugins.py')
+        operations.revert(nova)
+        # pip removes only the files that it installed.
+        (nova.package / 'plugins.py').write_bytes(added)
         self.assert_says(
             self.run_command(2, 'check', self.enabled),
-            'series is not applied', 'ignores enabled_plugins',
+            'Patch series Result: Failure', 'no service that names it',
             'Options Result: Success')
+
+        self.env.update(OS_NOVA_CONFIG_DIR=str(self.tmp),
+                        OS_NOVA_CONFIG_FILES='api-paste.ini;enabled.conf')
+        (self.tmp / 'api-paste.ini').touch()
+        for service in (
+            ('python', '-c', 'import nova.wsgi.osapi_compute'),
+            *((f'nova-{name}', self.enabled)
+              for name in ('conductor', 'scheduler', 'compute')),
+        ):
+            done = self.start(*service)
+            self.assertEqual(1, done.returncode, done.stderr)
+            self.assertIn('Run "nova-lifecycle patch apply"', done.stderr)
+        for harmless in (
+            ('nova-manage', self.enabled, 'version'),
+            ('python', '-c', 'import sys, nova.config; '
+             'nova.config.parse_args(sys.argv, init_rpc=False)',
+             self.conf('off', '[DEFAULT]\nenabled_plugins = other')),
+        ):
+            done = self.start(*harmless)
+            self.assertEqual(0, done.returncode, done.stderr)
+
+    def test_a_part_of_the_series_is_missing(self):
+        nova = self.copy_nova()
+        manager = nova.package / 'compute/manager.py'
+        operations.revert(nova)
+        stock = manager.read_bytes()
+        operations.apply(nova)
+        manager.write_bytes(stock)
+        done = self.start('nova-conductor', self.enabled, self.conf(
+            'bus', '[DEFAULT]\ntransport_url = fake:/'))
+        self.assertEqual(1, done.returncode, done.stderr)
+        self.assertIn('incomplete or outdated', done.stdout + done.stderr)
 
     def test_the_plugin_is_not_enabled(self):
         # oslo.config has no comments after a value.

@@ -22,6 +22,9 @@ from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 
+#: The hash that Keystone gives a user of LDAP, or of a federation.
+MAPPED_ID = re.compile('[0-9a-f]{64}')
+
 
 class Kind(enum.StrEnum):
     USER = 'user'
@@ -145,6 +148,16 @@ class Client:
                 return None
             _require_ok(response, what)
             return _entity(response.json()[kind])
+
+    def is_unmapped(self, user_id: str) -> bool:
+        """Whether a 404 may only mean that the user's id is not mapped.
+
+        Keystone names a directory's own id if it got as far as asking there.
+        """
+        if not MAPPED_ID.fullmatch(user_id):
+            return False
+        with _asking(f'user {user_id}'):
+            return f'user: {user_id}' in self._get(f'/users/{user_id}').text
 
     def page(
         self, kind: Kind, **params: ty.Any,

@@ -39,12 +39,47 @@ class Directory:
         self._sees_others: set[Kind] = set()
         self._is_federated = functools.cache(
             self._client.has_identity_provider)
+        self._map_all_users = functools.cache(self._list_every_domain)
         self._groups = functools.cache(self._client.groups_with_role)
 
     def look_up(self, kind: Kind, entity_id: str) -> keystone.Entity | None:
         if (kind, entity_id) not in self._answers:
-            self._remember(kind, entity_id, self._client.show(kind, entity_id))
+            entity = self._client.show(kind, entity_id)
+            if (entity is None and kind is Kind.USER and
+                    self._client.is_unmapped(entity_id)):
+                entity = self._look_up_unmapped(entity_id)
+            self._remember(kind, entity_id, entity)
         return self._answers[kind, entity_id]
+
+    def _look_up_unmapped(self, user_id: str) -> keystone.Entity | None:
+        """After a ``mapping_purge``, living LDAP users answer 404 too."""
+        mapped_all = self._map_all_users()
+        entity = self._client.show(Kind.USER, user_id)
+        if entity or mapped_all:
+            return entity
+        LOG.warning(
+            'Keystone has no mapping for user %s and lists only a part of '
+            'its directory, so the user is taken to exist. Run '
+            '"keystone-manage mapping_populate".', user_id)
+        return keystone.Entity(user_id, True, None)
+
+    def _list_every_domain(self) -> bool:
+        """Have Keystone map the users anew. Return whether it listed all."""
+        domains, more = self._client.page(Kind.DOMAIN, limit=PAGE_LENGTH)
+        return all([not more, *(self._list_domain(each) for each in domains)])
+
+    def _list_domain(self, domain: keystone.Entity) -> bool:
+        marker = None
+        while True:
+            users, after = self._client.page(
+                Kind.USER, domain_id=domain.id, limit=PAGE_LENGTH,
+                marker=marker)
+            if after is None or not any(
+                    keystone.MAPPED_ID.fullmatch(each.id) for each in users):
+                return True
+            if after == marker:  # The LDAP driver ignores it.
+                return False
+            marker = after
 
     def _remember(
         self, kind: Kind, entity_id: str, entity: keystone.Entity | None,

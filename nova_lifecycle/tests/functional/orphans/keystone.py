@@ -61,6 +61,8 @@ class Keystone:
         #: By user, the group that a mapping gave, if that has not expired.
         self.mapped_group = {}
         self.identity_providers = []
+        #: LDAP users that answer 404 until a list has shown them.
+        self.unmapped = set()
         #: Other services in the catalog: a function of path and query each.
         self.services = {}
         #: Gets a path, and may return the reply in Keystone's place.
@@ -123,7 +125,8 @@ class Keystone:
             ] if group else []}
         if not entity_id:
             return 200, self._page(kinds, query)
-        if entity := self.entities[kinds].get(entity_id):
+        entity = self.entities[kinds].get(entity_id)
+        if entity and entity_id not in self.unmapped:
             return 200, {kinds[:-1]: entity}
         return error(404, f'Could not find {kinds[:-1]}: {entity_id}.')
 
@@ -145,6 +148,7 @@ class Keystone:
         length = min(int(query.get('limit', PAGE_LENGTH)), PAGE_LENGTH)
         ids = sorted(each for each in self.entities[kinds]
                      if each > query.get('marker', ''))
+        self.unmapped.difference_update(ids[:length])
         link = 'limit' in query and ids[length:] and (
             f'{self.url}/v3?marker={ids[length - 1]}')
         return {kinds: [self.entities[kinds][each] for each in ids[:length]],

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Federated users, and credentials that are kept in another section."""
+"""Federated and LDAP users, and credentials in another section."""
 
 from nova_lifecycle.tests.functional.orphans import base
 from nova_lifecycle.tests.functional.orphans import keystone
@@ -56,6 +56,22 @@ class IdentityTest(base.OrphanTestCase):
         self.assertIn('federated', str(self.order(
             server, 'reassign', {'user_id': 'expired'})['warnings']))
         self.assertEqual({'expired'}, self.recorded_users(server))
+
+    def test_an_ldap_user_whose_mapping_was_purged_is_not_deleted(self):
+        user = 'a' * 64
+        server = self.boot(api=self.member(base.PROJECT, user))
+        self.keystone.unmapped = {user}
+        self.assertEqual([], self.scan()['vanished_users'])
+
+        # A directory that is longer than the one page that Keystone gives.
+        self.keystone.delete('user', user)
+        self.keystone.interfere = lambda path: path == '/v3/users' and (200, {
+            'users': [{'id': 'b' * 64}], 'links': {'next': '/?marker=b'}})
+        self.assertEqual([], self.scan()['vanished_users'])
+
+        self.keystone.interfere = lambda path: None
+        self.scan()
+        self.assertEqual('user_deleted', self.finding(server)['reason'])
 
     def test_discovery_follows_auth_section(self):
         def is_on():

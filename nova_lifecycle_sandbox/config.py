@@ -17,8 +17,6 @@ from nova_lifecycle_sandbox import layout
 Ini = dict[str, dict[str, object]]
 
 CLOUDS = ('admin', 'demo', 'alt_demo')
-DATABASES = ('keystone', 'placement', 'glance', 'neutron', 'nova_api',
-             'nova_cell0', 'nova_cell1')
 DAY = 24 * 60 * 60
 _DATABASE_SECTIONS = ('api_database', 'database')
 _ASSIGNMENT = re.compile(r'([\w:.-]+)\.([\w-]+)=(.*)', re.ASCII)
@@ -75,8 +73,8 @@ class Config:
     def database_url(self, name: str) -> str:
         return f'sqlite:///{self.paths.state}/{name}.db?timeout=120'
 
-    def transport_url(self) -> str:
-        spool = parse.quote(str(self.paths.run / 'rpc'), safe='')
+    def transport_url(self, cell: str = '') -> str:
+        spool = parse.quote(str(self.paths.run / f'rpc{cell}'), safe='')
         return f'lifecycle-sandbox:///{spool}'
 
     def database(self, name: str) -> dict[str, object]:
@@ -198,6 +196,30 @@ class Config:
         return {'DEFAULT': {'host': name, 'state_path': state},
                 'oslo_concurrency': {'lock_path': state / 'lock'}}
 
+    def top_level(self) -> Ini:
+        """With cells, as DevStack has it: no cell can call the top."""
+        return {
+            'database': self.database('nova_cell0'),
+            'filter_scheduler': {'track_instance_changes': False},
+            'workarounds': {'disable_group_policy_check_upcall': True},
+        } if self.settings.cell_conductors else {}
+
+    def _write_nova(self, overrides: Ini) -> None:
+        nova = merge(self.common(), self.nova(), self.top_level(), overrides)
+        self.write_ini('nova', nova)
+        # A cell has no API database, and a compute no database at all.
+        for section in _DATABASE_SECTIONS:
+            del nova[section]
+        for cell in self.settings.cells:
+            if self.settings.cell_conductors:
+                nova['DEFAULT']['transport_url'] = self.transport_url(cell)
+                self.write_ini(cell, merge(nova, {
+                    'DEFAULT': {'host': cell},
+                    'database': self.database(f'nova_{cell}'),
+                    'lifecycle': {'conductor_workers': False}}))
+            for host in self.settings.hosts_in(cell):
+                self.write_ini(host, merge(nova, self.host(host)))
+
     def services(self) -> dict[str, Ini]:
         """The files of the services other than Nova, by name."""
         return {'keystone': self.keystone(), 'placement': self.placement(),
@@ -206,13 +228,7 @@ class Config:
     def write(self, overrides: Ini) -> None:
         for name, ini in self.services().items():
             self.write_ini(name, merge(self.common(), ini))
-        nova = merge(self.common(), self.nova(), overrides)
-        self.write_ini('nova', nova)
-        # nova-compute reaches the databases through the conductor alone.
-        for section in _DATABASE_SECTIONS:
-            del nova[section]
-        for host in self.settings.hosts:
-            self.write_ini(host, merge(nova, self.host(host)))
+        self._write_nova(overrides)
         clouds = {
             name: {'auth': self.credentials(name),
                    'region_name': layout.REGION, 'identity_api_version': '3'}

@@ -20,6 +20,7 @@ from nova_lifecycle_sandbox import layout
 from nova_lifecycle_sandbox import ports
 from nova_lifecycle_sandbox import processes
 from nova_lifecycle_sandbox import rest
+from nova_lifecycle_sandbox import shapes
 
 DEFAULT_HOSTS = 3
 
@@ -80,44 +81,56 @@ class Sandbox:
         full: bool = False,
         options: abc.Iterable[str] = (),
         progress: embedded.Progress = lambda message: None,
+        cells: int = 1,
+        ceph: bool = False,
+        galera: bool = False,
     ) -> None:
         """Start a new cloud, or the stopped one in the directory.
 
         :param options: settings for nova.conf, as SECTION.OPTION=VALUE.
         """
         overrides = config.parse_overrides(options)
-        if hosts is not None and not 1 <= hosts <= layout.MAX_HOSTS:
+        shape = shapes.Shape(full, cells, ceph, galera)
+        shape.check()
+        if hosts is not None and not cells <= hosts <= layout.MAX_HOSTS:
             raise errors.SandboxError(
-                f'--hosts must be from 1 to {layout.MAX_HOSTS}, not {hosts}.')
+                f'--hosts must be from {cells} to {layout.MAX_HOSTS}, not '
+                f'{hosts}.')
         self.paths.check_name()
-        _cloud_class(full).check_machine(self.paths)
+        _cloud_class(full).check_machine(self.paths, shape)
         if plugins := config.enabled_plugins(overrides):
             _check_patched()
         if self.paths.root.exists() and not self.paths.root.is_dir():
             raise errors.SandboxError(
                 f'{self.paths.root} is a file. Name a new or empty directory.')
         self.paths.root.mkdir(parents=True, exist_ok=True)
-        with self._locked():
-            earlier = self._stopped_cloud(hosts, full)
-            wanted = earlier.first_port if earlier else None
-            with ports.reserved(wanted) as first_port:
-                settings = earlier or layout.Settings(
-                    full, DEFAULT_HOSTS, first_port, secrets.token_hex(12))
-                settings.host_count = hosts or settings.host_count
-                self._prepare_directory(settings)
-                cloud = self.cloud(settings)
-                try:
-                    cloud.config.write(overrides)
-                    cloud.start('lifecycle' in plugins, progress)
-                    settings.provisioned = True
-                    self.paths.save(settings)
-                except BaseException:
-                    self.processes.kill_all()
-                    self.paths.clouds_yaml.unlink(missing_ok=True)
-                    raise
+        with self._locked(), contextlib.ExitStack() as stack:
+            def reserve(wanted: int | None = None) -> int:
+                return stack.enter_context(ports.reserved(wanted))
+
+            if settings := self._stopped_cloud(hosts, shape):
+                for first in (settings.first_port, *settings.blocks.values()):
+                    reserve(first)
+            else:
+                settings = layout.Settings(
+                    full, max(DEFAULT_HOSTS, 2 * cells), reserve(),
+                    secrets.token_hex(12), cell_count=cells,
+                    blocks={name: reserve() for name in shape.extras})
+            settings.host_count = hosts or settings.host_count
+            self._prepare_directory(settings)
+            cloud = self.cloud(settings)
+            try:
+                cloud.config.write(overrides)
+                cloud.start('lifecycle' in plugins, progress)
+                settings.provisioned = True
+                self.paths.save(settings)
+            except BaseException:
+                self.processes.kill_all()
+                self.paths.clouds_yaml.unlink(missing_ok=True)
+                raise
 
     def _stopped_cloud(
-        self, hosts: int | None, full: bool,
+        self, hosts: int | None, shape: shapes.Shape,
     ) -> layout.Settings | None:
         """The settings of the cloud to start again, if there is one."""
         root = self.paths.root
@@ -134,11 +147,12 @@ class Sandbox:
                 f'nova-lifecycle sandbox down {root}')
         if not settings.provisioned:
             return None
-        if settings.full != full:
+        if settings.shape != shape:
+            made = (f'with {settings.shape}' if str(settings.shape)
+                    else f'without {shape}')
             raise errors.SandboxError(
-                f'The sandbox in {root} was made '
-                f'{"with" if settings.full else "without"} --full. Start it '
-                f'the same way, or name another directory.')
+                f'The sandbox in {root} was made {made}. Start it the same '
+                f'way, or name another directory.')
         if hosts and hosts < settings.host_count:
             raise errors.SandboxError(
                 f'The sandbox in {root} has {settings.host_count} hosts, '
@@ -213,6 +227,18 @@ class Sandbox:
 
     def start_service(self, name: str) -> None:
         self._running_cloud(name, host=False).start_service(name)
+
+    def fail_cell(self, cell: str) -> None:
+        """Kill a cell's services, and hide its database from the top level."""
+        cloud = self._running_cloud(cell, host=False)
+        self.processes.kill(cell, *cloud.settings.hosts_in(cell))
+        cloud.point_cell(cell, 'no/such-database')
+
+    def recover_cell(self, cell: str) -> None:
+        cloud = self._running_cloud(cell, host=False)
+        cloud.point_cell(cell)
+        cloud.launch(cell, *cloud.settings.hosts_in(cell))
+        cloud.wait_for_hosts(*cloud.settings.hosts_in(cell))
 
     def pause_service(self, name: str) -> None:
         """Make a service hang: it takes connections and never answers."""

@@ -18,6 +18,7 @@ from nova_lifecycle_sandbox import ports
 from nova_lifecycle_sandbox import processes
 from nova_lifecycle_sandbox import provision
 from nova_lifecycle_sandbox import rest
+from nova_lifecycle_sandbox import shapes
 
 Progress = abc.Callable[[str], None]
 
@@ -50,7 +51,7 @@ class EmbeddedCloud:
         self.admin = rest.Client(settings)
 
     @classmethod
-    def check_machine(cls, paths: layout.Layout) -> None:
+    def check_machine(cls, paths: layout.Layout, shape: shapes.Shape) -> None:
         """Refuse, before anything starts, if something needed is missing."""
         missing = [name for name in cls.modules
                    if not importlib.util.find_spec(name)]
@@ -81,13 +82,16 @@ class EmbeddedCloud:
     def command(self, name: str) -> abc.Sequence[object]:
         if name in self.settings.hosts:
             return (*SERVE, 'compute', self.paths.conf(name))
+        if name in self.settings.cell_conductors:
+            return (*SERVE, 'conductor', self.paths.conf(name))
         if name == 'nova':
             return (*SERVE, 'nova_api', self.port(name), 'conductor',
                     'scheduler')
         return (*SERVE, 'wsgi', name, self.port(name))
 
     def services(self) -> list[str]:
-        return [*self.settings.apis, *self.settings.hosts]
+        return [*self.settings.apis, *self.settings.cell_conductors,
+                *self.settings.hosts]
 
     def port(self, name: str) -> int | None:
         """The port on which a service listens once it is ready."""
@@ -154,10 +158,25 @@ class EmbeddedCloud:
         self.run_job(project, *SERVE, 'commands', json.dumps(lines))
 
     def start_backends(self, progress: Progress) -> None:
-        for name in config.DATABASES:
+        for name in self.settings.databases:
             path = self.paths.state / f'{name}.db'
             with contextlib.closing(sqlite3.connect(path)) as database:
                 database.execute('PRAGMA journal_mode=WAL')
+
+    def _cell_urls(self, cell: str) -> list[str]:
+        queue = cell if self.settings.cell_conductors else ''
+        return ['--transport-url', self.config.transport_url(queue),
+                '--database_connection',
+                self.config.database_url(f'nova_{cell}')]
+
+    def point_cell(self, cell: str, database: str = '') -> None:
+        """Give the top level another address for a cell's database."""
+        self.run_job('nova', *SERVE, 'point_cell', cell,
+                     self.config.database_url(database or f'nova_{cell}'))
+        self.processes.finish('nova-setup')
+        self.processes.kill(*self.nova_services)
+        self.launch(*self.nova_services)
+        self.wait_for(*self.nova_services)
 
     def sync_databases(self, plugin: bool) -> None:
         """Start the jobs that create or upgrade every project's tables."""
@@ -173,11 +192,14 @@ class EmbeddedCloud:
                 ['bootstrap', f'--bootstrap-region-id={layout.REGION}',
                  f'--bootstrap-public-url={url}',
                  f'--bootstrap-internal-url={url}']]
-            nova += [
-                ['cell_v2', 'map_cell0', '--database_connection',
-                 self.config.database_url('nova_cell0')],
-                ['cell_v2', 'create_cell', '--name', 'cell1']]
+            nova.append(['cell_v2', 'map_cell0', '--database_connection',
+                         self.config.database_url('nova_cell0')])
+            nova += [['cell_v2', 'create_cell', '--name', cell,
+                      *self._cell_urls(cell)] for cell in self.settings.cells]
         nova.append(['db', 'sync'])
+        nova += [[f'--config-file={self.paths.conf(cell)}', 'db', 'sync',
+                  '--local_cell']
+                 for cell in self.settings.cell_conductors]
         if plugin:
             nova.append(['nova-lifecycle', 'db', 'sync'])
         self.manage('keystone', *keystone)
@@ -194,7 +216,8 @@ class EmbeddedCloud:
         return bytes(4096), 'raw'
 
     def start_nova(self, hosts: abc.Sequence[str]) -> None:
-        self.launch(*self.nova_services, *hosts)
+        self.launch(
+            *self.nova_services, *self.settings.cell_conductors, *hosts)
 
     def start(self, plugin: bool, progress: Progress) -> None:
         new = not self.settings.provisioned

@@ -9,6 +9,7 @@ import os
 import pathlib
 
 from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import shapes
 
 LOOPBACK = '127.0.0.1'
 REGION = 'RegionOne'
@@ -46,6 +47,31 @@ class Settings:
     password: str
     # Set once the cloud has been ready: from then on it may hold user data.
     provisioned: bool = False
+    cell_count: int = 1
+    # The first port of Ceph's block and of Galera's, if it has them.
+    blocks: dict[str, int] = dataclasses.field(default_factory=dict)
+
+    @property
+    def shape(self) -> shapes.Shape:
+        return shapes.Shape(
+            self.full, self.cell_count, **dict.fromkeys(self.blocks, True))
+
+    @property
+    def cells(self) -> list[str]:
+        return [f'cell{n}' for n in range(1, self.cell_count + 1)]
+
+    @property
+    def cell_conductors(self) -> list[str]:
+        """Each is named as its cell. One cell needs none of its own."""
+        return self.cells if self.cell_count > 1 else []
+
+    def hosts_in(self, cell: str) -> list[str]:
+        return self.hosts[self.cells.index(cell)::self.cell_count]
+
+    @property
+    def databases(self) -> list[str]:
+        return ['keystone', 'placement', 'glance', 'neutron', 'nova_api',
+                *(f'nova_{cell}' for cell in ('cell0', *self.cells))]
 
     @property
     def hosts(self) -> list[str]:

@@ -12,6 +12,8 @@ from nova_lifecycle_sandbox import layout
 # Below Linux's ephemeral range, so that no outgoing connection takes the
 # port of a service while that service restarts.
 _BLOCK_SIZE = len(layout.PORT_NAMES) + 1
+#: The ports of a block that its services may use.
+USABLE = _BLOCK_SIZE - 1
 _BLOCKS = range(20000, 32000, _BLOCK_SIZE)
 
 

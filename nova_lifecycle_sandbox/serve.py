@@ -79,6 +79,35 @@ def nova_api(port: str, *services: str) -> None:
     _listen(application, port)
 
 
+def _configure_nova(config_file: str | os.PathLike[str]) -> None:
+    sqlite = importlib.import_module('nova_lifecycle_sandbox.sqlite')
+    sqlite.keep_connections()
+    sqlite.queue_writers()
+    importlib.import_module('nova.monkey_patch').patch()
+    config = importlib.import_module('nova.config')
+    config.parse_args(['nova', f'--config-file={config_file}'])
+    importlib.import_module('oslo_log.log').setup(config.CONF, 'nova')
+    importlib.import_module('nova.objects').register_all()
+
+
+def conductor(config_file: str) -> None:
+    """Run a cell's conductor."""
+    _configure_nova(config_file)
+    importlib.import_module('nova.service').Service.create(
+        binary='nova-conductor', topic='conductor').start()
+    threading.Event().wait()
+
+
+def point_cell(name: str, url: str) -> None:
+    """Do ``nova-manage cell_v2 update_cell``, by the cell's name."""
+    _configure_nova(layout.Layout('.').conf('nova'))
+    context = importlib.import_module('nova.context').get_admin_context()
+    cells = importlib.import_module('nova.objects').CellMappingList
+    (cell,) = [each for each in cells.get_all(context) if each.name == name]
+    cell.database_connection = url
+    cell.save()
+
+
 def cinder(port: str, config_file: str) -> None:
     """Run Cinder's API, scheduler and volume service in one process."""
     # Cinder writes a downloaded image through eventlet's thread pool, which
@@ -94,9 +123,10 @@ def cinder(port: str, config_file: str) -> None:
     volume.service.Service.create(binary='cinder-scheduler').start()
     # Last: a process sends heartbeats only for the last service to start,
     # and Cinder makes no volume on a backend that seems to be down.
+    (backend,) = volume.CONF.enabled_backends
     volume.service.Service.create(
-        binary='cinder-volume', service_name='nfs', host='controller@nfs',
-        coordination=True).start()
+        binary='cinder-volume', service_name=backend,
+        host=f'controller@{backend}', coordination=True).start()
     _listen(application, port)
 
 
@@ -150,7 +180,8 @@ def _main() -> None:
     programs: dict[str, ty.Callable[..., None]] = {
         program.__name__: program
         for program in (
-            wsgi, nova_api, cinder, compute, commands, neutron_tables)}
+            wsgi, nova_api, conductor, point_cell, cinder, compute, commands,
+            neutron_tables)}
     name, *arguments = sys.argv[1:]
     del sys.argv[1:]  # The services parse sys.argv themselves.
     # The default spends a fifth of a start looking for garbage.

@@ -9,6 +9,7 @@ import time
 import typing as ty
 
 from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import shapes
 
 
 def add_parser(subparsers: ty.Any) -> None:
@@ -29,10 +30,8 @@ def add_parser(subparsers: ty.Any) -> None:
         'sandbox starts again with its data.')
     up.add_argument(
         '--hosts', type=int, metavar='N',
-        help='The number of compute hosts (default: 3).')
-    up.add_argument(
-        '--full', action='store_true',
-        help='Run MariaDB, RabbitMQ, Cinder and real guests. Needs root.')
+        help='The number of compute hosts (default: 3, or 2 in each cell).')
+    shapes.add_options(up)
     up.add_argument(
         '--set', action='append', default=[], dest='options',
         metavar='SECTION.OPTION=VALUE',
@@ -52,7 +51,8 @@ def _up(sandbox: ty.Any, args: argparse.Namespace) -> None:
     def progress(message: str) -> None:
         print(f'{time.monotonic() - started:5.1f} s  {message}', flush=True)
 
-    sandbox.up(args.hosts, args.full, args.options, progress)
+    sandbox.up(args.hosts, options=args.options, progress=progress,
+               **vars(shapes.from_options(args)))
     progress('Ready. To use the cloud:')
     print(f'  export OS_CLIENT_CONFIG_FILE='
           f'{shlex.quote(str(sandbox.paths.clouds_yaml))}\n'

@@ -11,9 +11,12 @@ import psutil
 
 from nova_lifecycle_sandbox import embedded
 from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox.full import ceph
 from nova_lifecycle_sandbox.full import config
+from nova_lifecycle_sandbox.full import galera
 from nova_lifecycle_sandbox.full import guest
 from nova_lifecycle_sandbox import layout
+from nova_lifecycle_sandbox import shapes
 
 # Each service is process 1 of a PID namespace, so nothing that it starts can
 # outlive it, and it has a mount namespace, so its mounts can't either.
@@ -34,23 +37,30 @@ class FullCloud(embedded.EmbeddedCloud):
     modules = (
         *embedded.EmbeddedCloud.modules, 'cinder', 'libvirt', 'pymysql')
     config_class = config.FullConfig
+    config: config.FullConfig
     nova_services = ('nova', 'scheduler', *config.CONDUCTORS)
+    #: The Galera node that is to start a cluster, and not to join one.
+    _founder: str | None = None
 
     @classmethod
-    def check_machine(cls, paths: layout.Layout) -> None:
+    def check_machine(cls, paths: layout.Layout, shape: shapes.Shape) -> None:
         if os.geteuid():
             raise errors.SandboxError(
                 '--full needs root, to give each host its own namespaces. '
                 'Run it with sudo, or leave --full out.')
-        missing = [name for name in _PROGRAMS
+        needed = (*_PROGRAMS, *ceph.PROGRAMS * shape.ceph,
+                  *galera.PROGRAMS * shape.galera)
+        missing = [name for name in needed
                    if not shutil.which(name, path=embedded.SYSTEM_PATH)]
         if not guest.KERNEL.is_dir():
             missing.append(str(guest.KERNEL))
         if missing:
             raise errors.SandboxError(
-                f'--full needs {", ".join(missing)}. From the source of '
+                f'{shape} needs {", ".join(missing)}. From the source of '
                 f'nova-lifecycle, run: tools/install-sandbox-packages')
-        super().check_machine(paths)
+        if shape.ceph:
+            ceph.check_machine()
+        super().check_machine(paths, shape)
         if ' ' in str(paths.root) or paths.root.parts[1:2] in (
             ('run',), ('dev',),
         ):
@@ -68,6 +78,9 @@ class FullCloud(embedded.EmbeddedCloud):
     def environment(self) -> dict[str, str]:
         env = super().environment()
         env['PATH'] = f'{self.paths.state / "bin"}:{env["PATH"]}'
+        if self.config.ceph:
+            env['PYTHONPATH'] = os.pathsep.join(filter(None, (
+                env.get('PYTHONPATH'), str(self.config.ceph.modules))))
         return env
 
     def _erlang_settings(self) -> list[str]:
@@ -97,13 +110,21 @@ class FullCloud(embedded.EmbeddedCloud):
         if name in config.CONDUCTORS:
             return (*unpinned, 'nova-conductor', *nova_conf,
                     '--config-file', self.paths.conf(name))
+        if name in self.settings.cell_conductors:
+            return (*unpinned, 'nova-conductor', '--config-file',
+                    self.paths.conf(name))
+        if self.config.ceph and name in ceph.SERVICES:
+            return self.config.ceph.command(name)
+        if self.config.galera and name == 'mariadb':
+            return ('haproxy', '-db', '-f', self.paths.conf(name))
+        if name in ('mariadb', *galera.NODES):
+            return ('mariadbd', f'--defaults-file={self.paths.conf(name)}',
+                    *['--wsrep-new-cluster'] * (name == self._founder))
         return {
             'scheduler': (*unpinned, 'nova-scheduler', *nova_conf),
             'nova': (*embedded.SERVE, 'nova_api', self.port(name)),
             'cinder': (*embedded.SERVE, 'cinder', self.port(name),
                        self.paths.conf(name)),
-            'mariadb': ('mariadbd',
-                        f'--defaults-file={self.paths.conf(name)}'),
             'epmd': ('env', *self._erlang_settings(), 'epmd'),
             'rabbitmq': ('env', *self._erlang_settings(), _RABBITMQ),
         }.get(name) or super().command(name)
@@ -112,7 +133,17 @@ class FullCloud(embedded.EmbeddedCloud):
         return (*_CONTAINED, *self._program(name))
 
     def services(self) -> list[str]:
-        return [*_BACKENDS, *self.nova_services[1:], *super().services()]
+        shape = self.settings.shape
+        return [*_BACKENDS, *ceph.SERVICES * shape.ceph,
+                *galera.NODES * shape.galera, *self.nova_services[1:],
+                *super().services()]
+
+    def port(self, name: str) -> int | None:
+        if self.config.galera and name in galera.NODES:
+            return self.config.galera.port(name)
+        if self.config.ceph and name == 'ceph-mon':
+            return self.config.ceph.ports[0]
+        return super().port(name)
 
     def _host_process(self, host: str, name: str) -> psutil.Process:
         """Find libvirtd, say, among the processes of a host."""
@@ -142,22 +173,40 @@ class FullCloud(embedded.EmbeddedCloud):
         self.launch('epmd')
         self.wait_for('epmd')
         self.launch('rabbitmq')
-        if not self.settings.provisioned:
+        cluster, new = self.config.galera, not self.settings.provisioned
+        if new:
+            first = galera.NODES[0] if cluster else 'mariadb'
             self.run_job(
                 'mariadb', 'mariadb-install-db', '--no-defaults',
                 '--user=root', '--skip-test-db', '--skip-name-resolve',
-                f'--datadir={self.paths.state / "mariadb"}')
+                f'--datadir={self.paths.state / first}')
             self.processes.finish('mariadb-setup')
-        self.launch('mariadb')
-        self.wait_for('mariadb')
+        if cluster:
+            self._founder = first if new else cluster.choose_founder()
+            self.start_service(self._founder)
+            self._founder = None
+        self.start_service('mariadb')
+        if self.config.ceph:
+            progress('Starting Ceph')
+            if new:
+                self.config.ceph.make_monitor()
+            self.start_service('ceph-mon')
+            if new:
+                self.config.ceph.make_storage()
+            self.launch(*ceph.SERVICES)
 
     def sync_databases(self, plugin: bool) -> None:
         super().sync_databases(plugin)
         self.manage('cinder', ['db', 'sync'])
 
     def start_nova(self, hosts: abc.Sequence[str]) -> None:
+        # Only now, so that one node has run the migrations, and not three.
+        for node in galera.NODES * self.settings.shape.galera:
+            self.start_service(node)
         self.wait_for('rabbitmq')
         super().start_nova(hosts)
 
     def guest_image(self) -> tuple[bytes, str]:
-        return guest.build(), 'qcow2'
+        # Ceph can clone only a raw image.
+        disk_format = 'raw' if self.config.ceph else 'qcow2'
+        return guest.build(disk_format), disk_format

@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
 """The configuration of the full cloud, as changes to the embedded one's."""
 
+import json
+
 from nova_lifecycle_sandbox import config
+from nova_lifecycle_sandbox.full import ceph
+from nova_lifecycle_sandbox.full import galera
 from nova_lifecycle_sandbox import layout
 
 CONDUCTORS = ('conductor1', 'conductor2')
@@ -17,10 +21,24 @@ _STAND_INS = {
               'share=${*: -2:1}\n'
               'exec /bin/mount --bind "${share#*:}" "${*: -1}"\n'),
     'mount.nfs': '#!/bin/sh\n',
+    # Galera copies a node with rsync's daemon, which would run as nobody.
+    'rsync': ('#!/bin/bash\n'
+              '[[ $* =~ --daemon.*--config\\ ([^ ]+) ]] &&\n'
+              '    sed -i "1i uid = 0\\ngid = 0" "${BASH_REMATCH[1]}"\n'
+              'exec /usr/bin/rsync "$@"\n'),
+    # MariaDB puts /usr/bin ahead of these.
+    'wsrep_sst_sandbox':
+        '#!/bin/sh\nPATH=${0%/*}:$PATH exec wsrep_sst_rsync "$@"\n',
 }
 
 
 class FullConfig(config.Config):
+
+    def __init__(self, paths: layout.Layout, settings: layout.Settings):
+        super().__init__(paths, settings)
+        shape = settings.shape
+        self.ceph = ceph.Ceph(paths, settings) if shape.ceph else None
+        self.galera = galera.Galera(paths, settings) if shape.galera else None
 
     def _address(self, name: str) -> str:
         return (f'stack:{self.settings.password}@{layout.LOOPBACK}:'
@@ -29,8 +47,8 @@ class FullConfig(config.Config):
     def database_url(self, name: str) -> str:
         return f'mysql+pymysql://{self._address("mariadb")}/{name}'
 
-    def transport_url(self) -> str:
-        return f'rabbit://{self._address("rabbitmq")}/'
+    def transport_url(self, cell: str = '') -> str:
+        return f'rabbit://{self._address("rabbitmq")}/{cell}'
 
     def database(self, name: str) -> dict[str, object]:
         return {'connection': self.database_url(name)}
@@ -50,7 +68,14 @@ class FullConfig(config.Config):
                 'cpu_mode': 'none',
                 # Not the volumes' file system, or Nova can't see the mount.
                 'nfs_mount_point_base': '/run/volumes'},
-        })
+        }, self.ceph.nova() if self.ceph else {})
+
+    def host(self, name: str) -> config.Ini:
+        own = super().host(name)
+        if self.ceph:  # Such hosts share no directory.
+            own['DEFAULT']['instances_path'] = (
+                self.paths.host_state(name) / 'instances')
+        return own
 
     def cinder(self) -> config.Ini:
         return {
@@ -78,7 +103,12 @@ class FullConfig(config.Config):
         }
 
     def services(self) -> dict[str, config.Ini]:
-        return {**super().services(), 'cinder': self.cinder()}
+        files = {**super().services(), 'cinder': self.cinder()}
+        if self.ceph:
+            for name, ini in (('glance-api', self.ceph.glance()),
+                              ('cinder', self.ceph.cinder())):
+                files[name] = config.merge(files[name], ini)
+        return files
 
     def _write_mariadb(self) -> None:
         account = f"stack@'{layout.LOOPBACK}'"
@@ -87,8 +117,8 @@ class FullConfig(config.Config):
             f"IDENTIFIED BY '{self.settings.password}';\n",
             f'GRANT ALL ON *.* TO {account};\n',
             *(f'CREATE DATABASE IF NOT EXISTS {name} CHARACTER SET utf8;\n'
-              for name in (*config.DATABASES, 'cinder'))]))
-        self.write_ini('mariadb', {'mysqld': {
+              for name in (*self.settings.databases, 'cinder'))]))
+        ini: config.Ini = {'mysqld': {
             'user': 'root',
             'datadir': self.paths.state / 'mariadb',
             'socket': 'mariadb.sock',  # In datadir, whose path may be long.
@@ -101,15 +131,31 @@ class FullConfig(config.Config):
             'innodb_file_per_table': 'off',
             'innodb_use_native_aio': 'off',
             'sync_frm': 'off',
-            'init-file': self.paths.etc / 'init.sql'}})
+            'init-file': self.paths.etc / 'init.sql'}}
+        if not self.galera:
+            self.write_ini('mariadb', ini)
+            return
+        for node in galera.NODES:
+            self.write_ini(node, config.merge(ini, self.galera.ini(node)))
+            ini['mysqld'].pop('init-file', None)  # The others copy the first.
+            (self.paths.state / node).mkdir(exist_ok=True)
+        self.paths.conf('mariadb').write_text(self.galera.haproxy())
 
     def _write_rabbitmq(self) -> None:
         self.paths.conf('rabbitmq').write_text(
             f'listeners.tcp.1 = {layout.LOOPBACK}:'
             f'{self.settings.port("rabbitmq")}\n'
             f'distribution.listener.interface = {layout.LOOPBACK}\n'
-            f'default_user = stack\n'
-            f'default_pass = {self.settings.password}\n')
+            f'load_definitions = {self.paths.etc / "rabbitmq.json"}\n')
+        hosts = ['/', *self.settings.cell_conductors]
+        (self.paths.etc / 'rabbitmq.json').write_text(json.dumps({
+            'users': [{'name': 'stack', 'password': self.settings.password,
+                       'tags': ''}],
+            'vhosts': [{'name': name} for name in hosts],
+            'permissions': [
+                {'user': 'stack', 'vhost': name,
+                 **dict.fromkeys(('configure', 'read', 'write'), '.*')}
+                for name in hosts]}))
 
     def write(self, overrides: config.Ini) -> None:
         super().write(overrides)
@@ -117,6 +163,12 @@ class FullConfig(config.Config):
             self.write_ini(name, {'DEFAULT': {'host': name}})
         self._write_mariadb()
         self._write_rabbitmq()
+        if self.ceph:
+            self.write_ini('ceph', self.ceph.ini())
+            self.ceph.link_bindings()
+            for host in self.settings.hosts:
+                (self.paths.host_state(host) / 'instances').mkdir(
+                    exist_ok=True)
         for folder in ('bin', 'volumes', 'cinder'):
             (self.paths.state / folder).mkdir(exist_ok=True)
         for name, script in _STAND_INS.items():

@@ -77,8 +77,8 @@ def _initrd(root: pathlib.Path, version: str) -> bytes:
                 stdin=names.encode())
 
 
-def build() -> bytes:
-    """Return the image, in qcow2 format."""
+def build(disk_format: str = 'qcow2') -> bytes:
+    """Return the image, as ``qcow2`` or ``raw``."""
     (kernel,) = KERNEL.glob('boot/vmlinuz-*')
     with tempfile.TemporaryDirectory() as name:
         work = pathlib.Path(name)
@@ -95,4 +95,4 @@ def build() -> bytes:
             'qemu-img convert -f raw -O qcow2 raw qcow2',
         ):
             _run(*command.split(), cwd=work)
-        return (work / 'qcow2').read_bytes()
+        return (work / disk_format).read_bytes()

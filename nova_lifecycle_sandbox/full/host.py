@@ -18,6 +18,7 @@ import uuid
 
 from nova_lifecycle_sandbox.full import relay
 from nova_lifecycle_sandbox import layout
+from nova_lifecycle_sandbox import ports
 
 _CLONE_NEWNET = 0x40000000
 _DEVICES = ('null', 'zero', 'full', 'random', 'urandom', 'tty', 'net/tun')
@@ -61,6 +62,9 @@ def _isolate_network(settings: layout.Settings) -> None:
     _run('ip', 'link', 'set', 'lo', 'up')
     for name in (*settings.apis, 'rabbitmq'):
         bridge.forward(settings.port(name))
+    if first := settings.blocks.get('ceph'):
+        for port in range(first, first + ports.USABLE):
+            bridge.forward(port)
 
 
 def _isolate_kernel(disk: pathlib.Path) -> None:

@@ -8,6 +8,7 @@ from collections import abc
 import dataclasses
 import time
 
+from nova_lifecycle_sandbox.full import ceph
 from nova_lifecycle_sandbox.trials import servers
 
 _SHELVED = ('SHELVED', 'SHELVED_OFFLOADED')
@@ -26,6 +27,8 @@ class Server:
     volumes: tuple[str, ...] = ()
     # Whether Glance holds its only disk, in the trash or out of it.
     in_snapshot: bool = False
+    # The images that it should have in Ceph, while it has a host.
+    rbd_disks: tuple[str, ...] = ()
 
 
 @dataclasses.dataclass
@@ -40,6 +43,30 @@ class Facts:
     guests: list[tuple[str, str]]  # The host.
     running: list[tuple[str, str]]  # The host.
     disks: list[tuple[str, str]]  # The word "disk".
+    rbd_disks: list[tuple[str, str]] = dataclasses.field(default_factory=list)
+    # In the other pools: what Ceph holds, and what Glance and Cinder list.
+    in_pools: set[str] = dataclasses.field(default_factory=set)
+    listed: set[str] = dataclasses.field(default_factory=set)
+
+
+def _rbd_disks(server: servers.Json) -> tuple[str, ...]:
+    return tuple(name for name, has in (
+        ('disk', server['image']), ('disk.config', server['config_drive']),
+        ('disk.eph0', server['flavor']['ephemeral']),
+        ('disk.swap', server['flavor']['swap'])) if has)
+
+
+def _add_ceph(
+    cloud: servers.Cloud, facts: Facts, images: list[servers.Json],
+) -> None:
+    cluster = ceph.Ceph(cloud.sandbox.paths, cloud.settings)
+    facts.rbd_disks = [
+        (name[:36], name[37:]) for name in cluster.images('vms')]
+    facts.in_pools = {*cluster.images('images'), *cluster.images('volumes')}
+    facts.listed = {
+        *(image['id'] + end for image in images for end in ('', '@snap')),
+        *(f'volume-{volume["id"]}' for volume in cloud.admin.get(
+            'cinder', '/volumes?all_tenants=true')['volumes'])}
 
 
 def _nova_servers(cloud: servers.Cloud) -> dict[str, Server]:
@@ -54,7 +81,8 @@ def _nova_servers(cloud: servers.Cloud) -> dict[str, Server]:
             tuple(volume['id'] for volume
                   in server['os-extended-volumes:volumes_attached']),
             bool(server['image']) and
-            trash.get(server['id'], server['status']) in _SHELVED)
+            trash.get(server['id'], server['status']) in _SHELVED,
+            _rbd_disks(server) if cloud.settings.shape.ceph else ())
         for server in listed}
 
 
@@ -79,7 +107,7 @@ def gather(cloud: servers.Cloud) -> Facts:
     guests = [(guest, host, on) for host in cloud.settings.hosts
               for guest, on in cloud.services.guests(host).items()]
     state = cloud.sandbox.paths.state
-    return Facts(
+    facts = Facts(
         servers=_nova_servers(cloud),
         allocations=[
             (consumer, provider['name']) for provider in providers
@@ -95,6 +123,9 @@ def gather(cloud: servers.Cloud) -> Facts:
         running=[(guest, host) for guest, host, on in guests if on],
         disks=[(path.name, 'disk') for storage in ('', 'hosts/*/')
                for path in state.glob(f'{storage}instances/*-*-*-*-*')])
+    if cloud.settings.shape.ceph:
+        _add_ceph(cloud, facts, images)
+    return facts
 
 
 def problems(facts: Facts) -> abc.Iterator[str]:
@@ -107,7 +138,12 @@ def problems(facts: Facts) -> abc.Iterator[str]:
         'guests defined on': facts.guests,
         'guests running on': facts.running,
         'files on': facts.disks,
+        'RBD images': facts.rbd_disks,
     }
+    for name in sorted(facts.in_pools - facts.listed):
+        yield f'leaked: the RBD image or snapshot {name}'
+    for name in sorted(facts.listed - facts.in_pools):
+        yield f'wrong: Ceph has lost {name}'
     for what, pairs in held.items():
         for server_id, detail in pairs:
             if server_id not in facts.servers:
@@ -124,7 +160,8 @@ def problems(facts: Facts) -> abc.Iterator[str]:
             ['active'] if server.in_snapshot else [],
             home,
             home if server.status in _POWERED else [],
-            ['disk'] if server.host else [])
+            ['disk'] if server.host else [],
+            list(server.rbd_disks) if server.host else [])
         for (what, pairs), right in zip(held.items(), wanted, strict=True):
             found = sorted(detail for id_, detail in pairs if id_ == server_id)
             if found != right:

@@ -6,8 +6,10 @@ import sys
 
 from nova_lifecycle_sandbox import console
 from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox.full import ceph as cluster
 from nova_lifecycle_sandbox import provision
 from nova_lifecycle_sandbox import rest
+from nova_lifecycle_sandbox import shapes
 from nova_lifecycle_sandbox.trials import audit
 from nova_lifecycle_sandbox.trials import harness
 from nova_lifecycle_sandbox.trials import servers
@@ -101,7 +103,7 @@ def stop(cloud: servers.Cloud, report: harness.Report) -> None:
 
 def evacuation(cloud: servers.Cloud, report: harness.Report) -> None:
     """Evacuation: one call empties a dead host"""
-    host = 'host1'
+    host = cloud.hosts[0]
     running = cloud.create('running', host=host)
     stopped = cloud.create('stopped', host=host)
     if cloud.settings.full:
@@ -145,6 +147,73 @@ def evacuation(cloud: servers.Cloud, report: harness.Report) -> None:
                      third.boots()[-1].disk[:8], boots[third].disk[:8])
     _audit(cloud, report)
     _purge(*boots)
+
+
+def ceph(cloud: servers.Cloud, report: harness.Report) -> None:
+    """Ceph: clones, extra disks, an outage, and a purge with no host"""
+    host = cloud.hosts[0]
+    flavor = cloud.admin.create('nova', '/flavors', flavor={
+        'name': 'disks', 'vcpus': 1, 'ram': 128, 'disk': 1, 'swap': 16,
+        'OS-FLV-EXT-DATA:ephemeral': 1})['id']
+    server = cloud.create(
+        'disks', host=host, flavorRef=flavor, config_drive=True)
+    boot = _boot(server, report)
+
+    report.step('A second server boots from a direct snapshot of it')
+    image = cloud.admin.call('nova', 'POST', f'{server.path}/action', {
+        'createImage': {'name': 'parent'}})['image_id']
+    servers.wait_for('the snapshot', lambda: 'active' == cloud.admin.get(
+        'glance', f'/v2/images/{image}')['status'])
+    clone = cloud.create('clone', host=host, imageRef=image)
+    cloned = clone.next_boot()
+    report.check('its disk', cloned.disk[:8], boot.disk[:8])
+    _audit(cloud, report)
+
+    report.step(f'The clone is deleted; {host} dies, and Ceph with it')
+    doomed = cloud.create('doomed', host=host)
+    doomed.reach('ACTIVE')
+    for each in (clone, doomed):
+        each.delete()
+        each.reach('SOFT_DELETED')
+    cloud.sandbox.fail_host(host)
+    doomed.act('forceDelete')
+    doomed.reach('DELETED')
+    report.check('images that a purge left', [
+        name for name in cluster.Ceph(cloud.sandbox.paths, cloud.settings)
+        .images('vms') if name.startswith(doomed.id)], [])
+    cloud.sandbox.kill_service('ceph-osd')
+    path = cloud.evacuate(host, accept_disk_loss=True)
+    servers.wait_for('the job to wait', lambda: 'running' != cloud.admin.get(
+        'nova', path)['evacuation']['status'])
+    job = cloud.admin.get('nova', path)['evacuation']
+    report.check('a job that may lose disks', job['status'], 'waiting')
+
+    report.step(f'Ceph comes back, and then {host}')
+    cloud.sandbox.start_service('ceph-osd')
+    job = servers.wait_for(
+        'the evacuation', lambda: cloud.finished_evacuation(path))
+    report.check('the job', job['status'], 'done')
+    boot = _boots_again(server, boot, report)
+    report.check('its config drive is for',
+                 (boot.meta_data or {}).get('uuid'), server.id)
+    cloud.sandbox.recover_host(host)
+    _audit(cloud, report)
+
+    report.step('The clone is restored and offloaded, and its parent deleted')
+    clone.act('restore')
+    cloned = _boots_again(clone, cloned, report)
+    clone.stop('offload')
+    clone.reach('SHELVED_OFFLOADED')
+    _audit(cloud, report)
+    cloud.admin.call('glance', 'DELETE', f'/v2/images/{image}')
+    clone.act('os-start')
+    _boots_again(clone, cloned, report)
+    refused = servers.refusal(lambda: server.stop('offload'))
+    report.check('an offload that would lose the ephemeral disk',
+                 refused and refused.status, 409)
+    _audit(cloud, report)
+    _purge(server, clone)
+    cloud.admin.call('nova', 'DELETE', f'/flavors/{flavor}')
 
 
 def config_drive(cloud: servers.Cloud, report: harness.Report) -> None:
@@ -218,34 +287,53 @@ def orphans(cloud: servers.Cloud, report: harness.Report) -> None:
 
 
 def _audit(cloud: servers.Cloud, report: harness.Report) -> None:
-    report.check('what the services disagree on', audit.settled(cloud), [])
+    if not cloud.cell_is_down:
+        report.check(
+            'what the services disagree on', audit.settled(cloud), [])
 
 
 FEATURES = {feature.__name__.replace('_', '-'): feature
-            for feature in (trash, stop, evacuation, config_drive, orphans)}
+            for feature in (
+                trash, stop, evacuation, config_drive, orphans, ceph)}
 
 
 def main() -> int:
     parser = harness.parser('tools/demo', __doc__)
     parser.add_argument(
-        '--full', action='store_true',
-        help='use real guests; needs root and tools/install-sandbox-packages')
-    parser.add_argument(
         '--only', action='append', choices=FEATURES, metavar='FEATURE',
         help=f'show just this; one of {", ".join(FEATURES)}')
     args = parser.parse_args()
 
-    def tour(cloud: servers.Cloud, report: harness.Report) -> None:
+    def show(cloud: servers.Cloud, report: harness.Report, where: str) -> None:
         for name in args.only or FEATURES:
-            report.heading(str(FEATURES[name].__doc__))
-            try:
-                FEATURES[name](cloud, report)
-            except errors.SandboxError as exc:
-                report.fail(str(exc))
+            if name != 'ceph' or cloud.settings.shape.ceph:
+                report.heading(f'{FEATURES[name].__doc__}{where}')
+                try:
+                    FEATURES[name](cloud, report)
+                except errors.SandboxError as exc:
+                    report.fail(str(exc))
+
+    def tour(cloud: servers.Cloud, report: harness.Report) -> None:
+        settings = cloud.settings
+        if not settings.cell_conductors:
+            show(cloud, report, '')
+        else:
+            first, last = settings.cells[0], settings.cells[-1]
+            cloud.use_only(settings.hosts_in(last))
+            show(cloud, report, f' (in {last})')
+            cloud.use_only(settings.hosts_in(first))
+            cloud.sandbox.fail_cell(last)
+            cloud.cell_is_down = True
+            show(cloud, report, f' (in {first}, with {last} down)')
+            cloud.sandbox.recover_cell(last)
+            cloud.cell_is_down = False
+            cloud.use_only(settings.hosts)
         report.heading('Audit: every server is purged, so nothing may be left')
         _audit(cloud, report)
 
-    return harness.run(tour, args.sandbox, args.full, 2 if args.full else 3)
+    return harness.run(
+        tour, args.sandbox, shapes.from_options(args),
+        2 * args.cells if args.full or args.cells > 1 else 3)
 
 
 if __name__ == '__main__':

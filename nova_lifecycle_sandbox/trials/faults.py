@@ -4,6 +4,7 @@
 import collections
 from collections import abc
 import contextlib
+import dataclasses
 import functools
 from multiprocessing import pool
 import random
@@ -14,7 +15,9 @@ import time
 import psutil
 
 from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox.full import galera
 from nova_lifecycle_sandbox import rest
+from nova_lifecycle_sandbox import shapes
 from nova_lifecycle_sandbox.trials import audit
 from nova_lifecycle_sandbox.trials import harness
 from nova_lifecycle_sandbox.trials import servers
@@ -150,13 +153,20 @@ def _outage(service: str) -> harness.Trial:
     return fault
 
 
+def _kill_database(cloud: servers.Cloud, report: harness.Report) -> None:
+    # The first has the connections that were made before the others joined.
+    node = galera.NODES[0] if cloud.settings.shape.galera else 'mariadb'
+    _outage(node)(cloud, report)
+
+
 FAULTS = {
     'conductor': _outage('conductor1'),
     'compute': _kill_compute,
     'api': _outage('nova'),
     'host': _lose_host,
     'rabbitmq': _outage('rabbitmq'),
-    'mariadb': _outage('mariadb'),
+    'mariadb': _kill_database,
+    'ceph': _outage('ceph-osd'),
 }
 
 
@@ -212,8 +222,9 @@ def run(
     load = Load(cloud, fleet, seed)
     with load.running():
         for name in faults:
-            time.sleep(_CALM)
-            FAULTS[name](cloud, report)
+            if name != 'ceph' or cloud.settings.shape.ceph:
+                time.sleep(_CALM)
+                FAULTS[name](cloud, report)
         time.sleep(_CALM)
     report.step(f'Accepted: {dict(load.accepted)}')
     report.step(f'Refused or failed: {dict(load.replies)}')
@@ -255,7 +266,8 @@ def main() -> int:
     trial = functools.partial(
         run, count=args.servers, seed=args.seed,
         faults=list(args.only or FAULTS) * args.rounds)
-    return harness.run(trial, args.sandbox, full=True, hosts=3)
+    shape = dataclasses.replace(shapes.from_options(args), full=True)
+    return harness.run(trial, args.sandbox, shape, 3 * args.cells)
 
 
 if __name__ == '__main__':

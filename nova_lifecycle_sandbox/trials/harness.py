@@ -13,6 +13,7 @@ import time
 
 from nova_lifecycle_sandbox import control
 from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import shapes
 from nova_lifecycle_sandbox.trials import servers
 
 
@@ -53,18 +54,19 @@ def parser(program: str, description: str | None) -> argparse.ArgumentParser:
     parser.add_argument(
         '--sandbox', metavar='DIR',
         help='use a sandbox that is up and has no servers, and leave it up')
+    shapes.add_options(parser)
     return parser
 
 
 @contextlib.contextmanager
 def _own_sandbox(
-    report: Report, full: bool, hosts: int, options: abc.Sequence[str],
+    report: Report, shape: shapes.Shape, hosts: int,
 ) -> abc.Iterator[control.Sandbox]:
     sandbox = control.Sandbox(tempfile.mkdtemp(prefix='nova-lifecycle-'))
     keep_logs = False
     try:
         report.heading(f'A sandbox, in {sandbox.paths.root}')
-        sandbox.up(hosts, full, options, report.step)
+        sandbox.up(hosts, progress=report.step, **vars(shape))
         yield sandbox
         keep_logs = report.failed > 0
     except Exception:
@@ -79,18 +81,14 @@ def _own_sandbox(
 
 
 def run(
-    trial: Trial,
-    directory: str | None,
-    full: bool,
-    hosts: int,
-    options: abc.Sequence[str] = (),
+    trial: Trial, directory: str | None, shape: shapes.Shape, hosts: int,
 ) -> int:
     """Run a trial, and return the program's exit status."""
     control.stop_cleanly_on_signals()
     report = Report()
     try:
         with (contextlib.nullcontext(control.Sandbox(directory)) if directory
-              else _own_sandbox(report, full, hosts, options)) as sandbox:
+              else _own_sandbox(report, shape, hosts)) as sandbox:
             trial(servers.Cloud(sandbox), report)
     except errors.SandboxError as exc:
         report.fail(str(exc))

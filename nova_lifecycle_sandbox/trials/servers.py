@@ -53,6 +53,15 @@ class Cloud:
         self.settings = self.services.settings
         self.admin = sandbox.client('admin')
         self.member = sandbox.client('demo')
+        #: The hosts that servers may go to.
+        self.hosts = self.settings.hosts
+        self.cell_is_down = False
+
+    def use_only(self, hosts: list[str]) -> None:
+        self.hosts = hosts
+        for host, service in self.admin.compute_services().items():
+            self.admin.call('nova', 'PUT', f'/os-services/{service["id"]}', {
+                'status': 'enabled' if host in hosts else 'disabled'})
 
     @functools.cached_property
     def image_id(self) -> str:
@@ -90,10 +99,10 @@ class Cloud:
         created = owner.create('nova', '/servers', server=request)
         return Server(self, owner, created['id'], name)
 
-    def evacuate(self, host: str) -> str:
+    def evacuate(self, host: str, **options: object) -> str:
         """Start a host job, and return its path."""
-        job = self.admin.create(
-            'nova', '/os-lifecycle/evacuations', evacuation={'host': host})
+        job = self.admin.create('nova', '/os-lifecycle/evacuations',
+                                evacuation={'host': host, **options})
         return f'/os-lifecycle/evacuations/{job["id"]}'
 
     def finished_evacuation(self, path: str) -> Json | None:

@@ -6,14 +6,15 @@ import testtools
 from nova_lifecycle_sandbox.trials import audit
 
 LISTS = ('allocations', 'ports', 'attachments', 'snapshots', 'guests',
-         'running', 'disks')
+         'running', 'disks', 'rbd_disks')
 
 
 def healthy():
     return audit.Facts(
         servers={
             'on': audit.Server('ACTIVE', host='h1', volumes=('v',)),
-            'trashed': audit.Server('SOFT_DELETED', host='h2'),
+            'trashed': audit.Server(
+                'SOFT_DELETED', host='h2', rbd_disks=('disk',)),
             'away': audit.Server('SHELVED_OFFLOADED', in_snapshot=True)},
         allocations=[('on', 'h1'), ('trashed', 'h2')],
         ports=[('on', 'h1'), ('trashed', 'h2'), ('away', '')],
@@ -21,7 +22,9 @@ def healthy():
         snapshots=[('away', 'active')],
         guests=[('on', 'h1'), ('trashed', 'h2')],
         running=[('on', 'h1')],
-        disks=[('on', 'disk'), ('trashed', 'disk')])
+        disks=[('on', 'disk'), ('trashed', 'disk')],
+        rbd_disks=[('trashed', 'disk')],
+        in_pools={'volume-v'}, listed={'volume-v'})
 
 
 class AuditTest(testtools.TestCase):
@@ -50,6 +53,12 @@ class AuditTest(testtools.TestCase):
             facts = healthy()
             getattr(facts, name).append(('on', 'h2'))
             self.assert_finds('wrong', facts)
+
+    def test_ceph_holds_what_glance_and_cinder_list(self):
+        for kind, name in (('leaked', 'in_pools'), ('wrong', 'listed')):
+            facts = healthy()
+            getattr(facts, name).add('image@snap')
+            self.assert_finds(kind, facts)
 
     def test_a_trashed_guest_must_be_off(self):
         facts = healthy()

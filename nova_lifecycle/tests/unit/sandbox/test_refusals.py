@@ -47,6 +47,14 @@ class RefusalTest(testtools.TestCase):
         for count in ('0', '-1', '21'):
             self.assert_refused('from 1 to 20', 'up', f'--hosts={count}')
 
+    def test_shape(self):
+        self.assert_refused('from 1 to 4', 'up', '--cells=0')
+        self.assert_refused('from 2 to 20', 'up', '--cells=2', '--hosts=1')
+        self.assert_refused('--ceph needs --full', 'up', '--ceph')
+        self.assert_refused('--galera needs --full', 'up', '--galera')
+        self.stopped_cloud()
+        self.assert_refused('made without --cells 2', 'up', '--cells=2')
+
     def test_set(self):
         for text in ('debug=true', 'DEFAULT.debug', '.a=1', 'a.=1', '',
                      'a.b=1\n[c]', 'a].b=1'):

@@ -19,16 +19,19 @@ from nova_lifecycle import conf
 from nova_lifecycle.config_drive import feature as config_drive
 from nova_lifecycle.evacuation import feature as evacuation
 from nova_lifecycle.late_requests import feature as late_requests
+from nova_lifecycle.monitoring import feature as monitoring
 from nova_lifecycle.orphans import feature as orphans
+from nova_lifecycle.patching import operations as patches
 from nova_lifecycle import policies
 from nova_lifecycle.runtime import hooks
 from nova_lifecycle.runtime import workers
 from nova_lifecycle.stop import feature as stop
 from nova_lifecycle.trash import feature as trash
 
-FEATURES = (
+_WATCHED = (
     trash.FEATURE, evacuation.FEATURE, stop.FEATURE, config_drive.FEATURE,
     orphans.FEATURE, late_requests.FEATURE)
+FEATURES = (*_WATCHED, monitoring.watching(_WATCHED))
 
 ROUTES = [
     discovery.route({each.name: each.is_on for each in FEATURES if each.name}),
@@ -42,6 +45,7 @@ class LifecyclePlugin(plugins.Plugin):
     route_prefix = routing.PREFIX
 
     def __init__(self) -> None:
+        patches.refuse_outdated()
         hooks.install(FEATURES)
         self._workers: dict[types.Service, list[workers.Worker]] = {}
         # Nova copies system_metadata into snapshots, but for these names.

@@ -14,6 +14,7 @@ Version = tuple[int, int]
 VERSIONS: list[Version] = [
     (1, 0),  # The trash, evacuation jobs, stop modes and orphans.
     (1, 1),  # Refusals have an error_code.
+    (1, 2),  # Metrics.
 ]
 MIN_VERSION, MAX_VERSION = VERSIONS[0], VERSIONS[-1]
 

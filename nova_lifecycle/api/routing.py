@@ -13,6 +13,7 @@ import webob
 from nova_lifecycle.api import faults
 from nova_lifecycle.api import inputs
 from nova_lifecycle.api import microversion
+from nova_lifecycle import exceptions
 
 PREFIX = '/os-lifecycle'
 
@@ -25,16 +26,19 @@ class Route:
 
     The handler gets the request and its context, then by keyword the path's
     variables and, for POST and PUT, ``body``. It returns the response's body,
-    or a pair of that and another status. Nova takes a variable named
-    ``project_id`` for the caller's own project, so use another name.
+    a pair of that and another status, or a whole response. Nova takes a
+    variable named ``project_id`` for the caller's own, so use another name.
     """
 
     method: str
     path: str
-    handler: abc.Callable[..., Body | tuple[Body, int] | None]
+    handler: abc.Callable[
+        ..., Body | tuple[Body, int] | webob.Response | None]
     status: int = 200
     #: The query parameters that it takes. Any other is refused.
     params: tuple[str, ...] = ()
+    #: The microversion that added it.
+    since: microversion.Version = microversion.MIN_VERSION
 
 
 class _Controller:
@@ -44,10 +48,16 @@ class _Controller:
 
     def handle(self, req: webob.Request, **args: ty.Any) -> ty.Any:
         with faults.translated():
-            microversion.negotiate(req, default=microversion.MIN_VERSION)
+            version = microversion.negotiate(req, microversion.MIN_VERSION)
+            if version and version < self._route.since:
+                raise exceptions.NotFound(
+                    f'This call needs the header {microversion.HEADER}: '
+                    f'{microversion.to_text(self._route.since)}, or later.')
             inputs.check_query(req, self._route.params)
             result = self._route.handler(
                 req, req.environ['nova.context'], **args)
+        if isinstance(result, webob.Response):
+            return result
         body, status = (
             result if isinstance(result, tuple)
             else (result, self._route.status))

@@ -3,6 +3,7 @@
 
 from nova_lifecycle.evacuation import api
 from nova_lifecycle.evacuation import hooks
+from nova_lifecycle.evacuation import metrics
 from nova_lifecycle.evacuation import on_host
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import workers
@@ -15,5 +16,6 @@ FEATURE = feature.Feature(
     method_hooks=hooks.METHODS,
     endpoints={runtime.CONDUCTOR: workers.ConductorEndpoint,
                runtime.COMPUTE: on_host.Endpoint},
+    gauges=metrics.GAUGES,
     workers=(workers.Outages, workers.Jobs, workers.Leftovers),
     metadata_keys=(records.TO_RECONNECT,))

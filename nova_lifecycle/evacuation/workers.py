@@ -34,6 +34,7 @@ _alarms: weakref.WeakSet[threading.Event] = weakref.WeakSet()
 class Jobs(runtime.Worker):
     """Waits for work in place of a timer, to go on without a pause."""
 
+    interval_option = 'evacuation_poll_interval'
     interval = 0
 
     def __init__(self, service: types.Service) -> None:
@@ -102,9 +103,12 @@ class Leftovers(runtime.Worker):
     """Removes what evacuations have left on this host."""
 
     binary = runtime.COMPUTE
-    interval = 60
     #: Moves away that were under way when this service started.
     _unfinished = frozenset[int]()
+
+    @classmethod
+    def period(cls) -> int:
+        return 60
 
     def on_start(self, context: types.Context) -> None:
         host = self.manager.host

@@ -3,6 +3,7 @@
 
 from nova_lifecycle import conf
 from nova_lifecycle.orphans import api
+from nova_lifecycle.orphans import metrics
 from nova_lifecycle.orphans import workers
 from nova_lifecycle.runtime import feature
 
@@ -10,4 +11,5 @@ FEATURE = feature.Feature(
     name='orphans',
     is_on=conf.has_credentials,
     routes=api.ROUTES,
+    gauges=metrics.GAUGES,
     workers=(workers.Scans, workers.Watch, workers.Steps))

@@ -66,6 +66,12 @@ def owners(context: ty.Any) -> list[tuple[str, str, str]]:
 
 
 @base.reader
+def count_by_status(context: ty.Any) -> dict[str, int]:
+    return dict(context.session.execute(sa.select(
+        _COLUMNS.status, sa.func.count()).group_by(_COLUMNS.status)).all())
+
+
+@base.reader
 def due(context: ty.Any, limit: int) -> list[str]:
     return list(context.session.scalars(
         sa.select(_COLUMNS.server_id)

@@ -15,9 +15,9 @@ class _OrphanWorker(runtime.Worker):
 
     interval_option = 'orphan_poll_interval'
 
-    @property
-    def interval(self) -> int:
-        return super().interval if conf.has_credentials() else 0
+    @classmethod
+    def period(cls) -> int:
+        return super().period() if conf.has_credentials() else 0
 
 
 class Scans(_OrphanWorker):

@@ -86,14 +86,8 @@ class Client:
             for key, value in (params or {}).items()
             if value is not None and value is not False
         }
-        response = self._adapter.request(
-            url, method, json=body, params=query, raise_exc=False,
-            headers={VERSION_HEADER: self._version,
-                     'Accept': 'application/json'})
-        if response.status_code == 404:
-            raise NotFound(response)
-        if response.status_code >= 400:
-            raise ApiError(response)
+        response = self._send(
+            method, url, self._version, json=body, params=query)
         if not response.content:
             return {}
         try:
@@ -105,6 +99,21 @@ class Client:
                 f'The reply to {method} {response.url} is not a JSON object. '
                 'Check the compute endpoint, and any proxy in front of it.')
         return reply
+
+    def _send(
+        self, method: str, url: str, version: str, **options: ty.Any,
+    ) -> ty.Any:
+        response = self._adapter.request(
+            url, method, raise_exc=False, **options,
+            headers={VERSION_HEADER: version, 'Accept': 'application/json'})
+        if response.status_code == 404:
+            raise NotFound(response)
+        if response.status_code >= 400:
+            raise ApiError(response)
+        return response
+
+    def metrics(self) -> str:
+        return self._send('GET', f'{ROOT}/metrics', '1.2').text
 
     def get(self, url: str, **params: ty.Any) -> Json:
         return self.request('GET', url, params=params)

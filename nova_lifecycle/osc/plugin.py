@@ -13,7 +13,7 @@ from nova_lifecycle.osc import client
 API_NAME = 'lifecycle'
 API_VERSION_OPTION = 'os_lifecycle_api_version'
 DEFAULT_API_VERSION = '1.0'
-API_VERSIONS = ('1.0', '1.1')
+API_VERSIONS = ('1.0', '1.1', '1.2')
 
 
 def make_client(instance: ty.Any) -> client.Client:

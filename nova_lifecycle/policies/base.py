@@ -23,8 +23,12 @@ def rule(
 
 
 DISCOVER = f'{PREFIX}:show'
+METRICS = f'{PREFIX}:metrics'
 
 RULES = [
     rule(DISCOVER, ANYONE, 'Show the API versions and the features that are '
          'on.', 'GET /os-lifecycle'),
+    rule(METRICS, f'{ADMIN} or role:lifecycle_monitor',
+         'Show the metrics of the whole cloud, which name cells and hosts.',
+         'GET /os-lifecycle/metrics'),
 ]

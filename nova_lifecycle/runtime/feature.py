@@ -12,6 +12,7 @@ if ty.TYPE_CHECKING:
     from nova_lifecycle.adapters import types
     from nova_lifecycle.api import routing
     from nova_lifecycle.runtime import hooks
+    from nova_lifecycle.runtime import metrics
     from nova_lifecycle.runtime import workers as runtime
 
 
@@ -38,6 +39,7 @@ class Feature:
     #: By a service's binary, a class of RPC methods, made from the service.
     endpoints: abc.Mapping[str, type] = _none()
     workers: abc.Sequence[type[runtime.Worker]] = ()
+    gauges: metrics.Gauges | None = None
     #: Its keys in system_metadata, which are kept out of snapshots.
     metadata_keys: abc.Sequence[str] = ()
     #: By title, its items in ``nova-lifecycle check``.

@@ -11,12 +11,14 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import contexts
+from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 from nova_lifecycle.runtime import leases
+from nova_lifecycle.runtime import metrics
 
 LOG = logging.getLogger(__name__)
 
@@ -25,6 +27,8 @@ CONDUCTOR = 'nova-conductor'
 
 #: An exclusive worker's lease lasts two intervals, or this many seconds.
 MIN_LEASE = 30
+#: A process records the end of a worker's pass this often at most.
+RECORD_EVERY = 60
 
 T = ty.TypeVar('T')
 
@@ -48,11 +52,22 @@ class Worker:
         self._one_pass = threading.Lock()
         self._lease = leases.Named(self.exclusive or '')
         self._renewed_at = clock.now()
+        self._record_at = clock.now()
+
+    @classmethod
+    def name(cls) -> str:
+        """Return its name in metrics, such as ``trash.Sweep``."""
+        return f'{cls.__module__.split(".")[1]}.{cls.__name__}'
+
+    @classmethod
+    def period(cls) -> int:
+        """Return the seconds between passes; 0 if it is switched off."""
+        return conf.CONF.lifecycle[cls.interval_option]
 
     @property
     def interval(self) -> int:
-        """Seconds between passes; 0 for no timer."""
-        return conf.CONF.lifecycle[self.interval_option]
+        """Seconds between its timer's calls; 0 for no timer."""
+        return self.period()
 
     def run(self, context: types.Context) -> None:
         """Take the steps that can be taken now. Never wait for a cast."""
@@ -87,6 +102,7 @@ class Worker:
                 _this_thread.worker = self
                 if not self.stopping.is_set() and self._holds(context):
                     self.run(context)
+                    self._record_pass(context)
         except leases.Lost:
             LOG.warning('Another process has taken over from %s',
                         type(self).__name__)
@@ -99,6 +115,15 @@ class Worker:
             _this_thread.worker = None
         if self.stopping.is_set():
             self._let_go()
+
+    def _record_pass(self, context: types.Context) -> None:
+        if clock.now() >= self._record_at:
+            self._record_at = clock.after(RECORD_EVERY)
+            with sparing('the record of a pass'):
+                if self.binary == COMPUTE:
+                    hosts.record_pass(context, self.service.host, self.name())
+                else:
+                    metrics.save(context, self.name())
 
     def _holds(self, context: types.Context) -> bool:
         self._renewed_at = clock.now()

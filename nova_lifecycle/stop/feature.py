@@ -4,6 +4,7 @@
 from nova_lifecycle.runtime import feature
 from nova_lifecycle.stop import api
 from nova_lifecycle.stop import hooks
+from nova_lifecycle.stop import metrics
 from nova_lifecycle.stop import state
 from nova_lifecycle.stop import workers
 
@@ -15,5 +16,6 @@ FEATURE = feature.Feature(
     after=hooks.AFTER,
     action_options=hooks.OPTIONS,
     method_hooks=hooks.METHODS,
+    gauges=metrics.GAUGES,
     workers=(workers.HostRecovery, workers.OffloadSweep, workers.IdleOffload),
     metadata_keys=(*state.KEYS, state.RETAIN, state.LEFTOVER))

@@ -6,6 +6,7 @@ import dataclasses
 import datetime
 import typing as ty
 
+from nova.compute import task_states
 from nova.compute import vm_states
 import sqlalchemy as sa
 
@@ -62,6 +63,22 @@ def unfinished(context: types.Context, host: str | None) -> list[str]:
         ours.where(
             _SERVER.host == host,
             _SERVER.vm_state.in_(states.SHELVED_STATES)))))
+
+
+@rows.reader
+def count_stuck(context: types.Context, since: datetime.datetime) -> int:
+    """An upload is left out: it may take hours, and shows no progress."""
+    tasks = {*states.SHELVE_TASKS, *states.UNSHELVE_TASKS} - {
+        task_states.SHELVING_IMAGE_UPLOADING}
+    return context.session.scalar(
+        sa.select(sa.func.count()).select_from(rows.INSTANCES).where(
+            rows.EXISTS, sa.or_(
+                sa.and_(_SERVER.task_state.in_(sorted(tasks)),
+                        _SERVER.updated_at <= since,
+                        rows.key_value(state.CAUSE).is_not(None)),
+                sa.and_(_SERVER.vm_state.in_(states.SHELVED_STATES),
+                        _SERVER.host.is_not(None),
+                        rows.key_value(state.STALLED).is_not(None)))))
 
 
 def _page(

@@ -2,9 +2,12 @@
 """The trash: DELETE is deferred, and can be undone."""
 
 from nova_lifecycle.runtime import feature
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle.trash import api
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import hooks
+from nova_lifecycle.trash import metrics
+from nova_lifecycle.trash import remains
 from nova_lifecycle.trash import retention
 from nova_lifecycle.trash import workers
 
@@ -16,5 +19,7 @@ FEATURE = feature.Feature(
     handlers=hooks.HANDLERS,
     action_options=hooks.OPTIONS,
     method_hooks=hooks.METHODS,
+    endpoints={runtime.COMPUTE: remains.Endpoint},
+    gauges=metrics.GAUGES,
     workers=(workers.Reclaim, workers.Sweep),
     metadata_keys=entry.KEYS)

@@ -27,10 +27,13 @@ from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 from nova_lifecycle.runtime import hooks
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle import states
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import notifications
+from nova_lifecycle.trash import remains
+from nova_lifecycle.trash import rules
 
 LOG = logging.getLogger(__name__)
 
@@ -133,6 +136,11 @@ def _purge_claimed(
         if (record.previous_state in (vm_states.RESIZED, vm_states.ERROR) or
                 entry.INTERRUPTED in instance.system_metadata):
             nova_delete.release_unfinished_moves(context, instance)
+        # First, as Glance keeps a snapshot while a disk is a clone of it.
+        disks_remain = bool(
+            instance.host and not manager and
+            not remains.remove(context, instance) and
+            storage.own_disks(instance, disks))
         left = nova_delete.destroy(context, instance, disks, manager)
     except nova_delete.Failed as error:
         current = servers.load(context, instance.uuid)
@@ -144,21 +152,25 @@ def _purge_claimed(
                 task_state=None,
                 terminated_at=current.terminated_at or clock.now())
     else:
-        _record_end(context, instance, record, left)
+        with runtime.sparing(instance.uuid):
+            # Nova gives up in silence on an image that Ceph will not remove.
+            disks_remain |= bool(
+                manager and storage.has_rbd_images(manager, instance.uuid))
+        _record_end(
+            context, instance, record, rules.what_remains(left, disks_remain))
 
 
 def _record_end(
     context: types.Context,
     instance: types.Instance,
     record: entry.Entry,
-    left: list[str],
+    note: str | None,
 ) -> None:
-    note = (f'Purged, but Cinder would not delete these volumes: '
-            f'{", ".join(left)}' if left else None)
     notifications.send(context, 'purged', instance,
-                     dataclasses.replace(record, purge_error=note))
+                       dataclasses.replace(record, purge_error=note))
     if not note:
         return
+    LOG.warning('%s', note, instance=instance)
     # The action log outlives the server, and its owner can read it.
     context = contexts.renewed(context).elevated(read_deleted='yes')
     try:

@@ -107,6 +107,14 @@ def count(context: types.Context, project_id: str) -> int:
 
 
 @rows.reader
+def held_and_failing(context: types.Context) -> tuple[int, int]:
+    return context.session.execute(sa.select(
+        sa.func.count(sa.case((_SERVER.deleted_at == entry.HELD, 1))),
+        sa.func.count(rows.key_value(entry.PURGE_ERROR)),
+    ).where(rows.EXISTS, _TRASHED)).one()
+
+
+@rows.reader
 def page(
     context: types.Context, filters: rows.Filters, length: int,
     marker: str | None,

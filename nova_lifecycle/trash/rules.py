@@ -126,6 +126,15 @@ def keeps_group_policy(
     return True
 
 
+def what_remains(volumes: abc.Sequence[str], disks: bool) -> str | None:
+    """Say what a purge that has ended could not remove."""
+    left = ['its disks may remain on its host or on shared storage'] * disks
+    if volumes:
+        left.append(
+            f'Cinder would not delete these volumes: {", ".join(volumes)}')
+    return f'Purged, but {"; and ".join(left)}' if left else None
+
+
 class Step(enum.Enum):
     """What a worker should do next for one server. The values cross RPC."""
 

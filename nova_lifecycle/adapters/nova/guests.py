@@ -83,6 +83,14 @@ def shut_down(
     return power
 
 
+def remove_files(
+    manager: types.ComputeManager, context: types.Context,
+    instance: types.Instance,
+) -> None:
+    """Remove the disks of a server that has no guest on this host."""
+    manager.driver.destroy(context, instance, network_model.NetworkInfo())
+
+
 def remove_stale_disks(
     manager: types.ComputeManager, context: types.Context,
     instance: types.Instance,
@@ -90,7 +98,7 @@ def remove_stale_disks(
     """A spawn would boot an old copy that it finds, and not the snapshot."""
     if glance.snapshot_id(instance) and storage.sees_disks(manager, instance):
         LOG.warning('Removing an old copy of its disks', instance=instance)
-        manager.driver.destroy(context, instance, network_model.NetworkInfo())
+        remove_files(manager, context, instance)
 
 
 def reconnect(

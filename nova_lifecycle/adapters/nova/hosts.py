@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Compute hosts, and whether they are alive."""
 
+import collections
 from collections import abc
 import dataclasses
 import datetime
@@ -20,19 +21,20 @@ from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
 from nova_lifecycle import exceptions
 from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
 
-# A host reaches only its cell's database, so its start goes in Nova's log of
-# background tasks: one row a host, under a name of ours.
+# A host reaches only its cell's database, so its start and its workers' passes
+# go in Nova's log of background tasks: one row each, under names of ours.
 _TASK_LOG = models.TaskLog.__table__
+_NO_PERIOD = dict.fromkeys(
+    ('period_beginning', 'period_ending'), datetime.datetime(1970, 1, 1))
 _LAST_START = {
-    'task_name': 'lifecycle_started_while_forced_down',
-    'period_beginning': datetime.datetime(1970, 1, 1),
-    'period_ending': datetime.datetime(1970, 1, 1),
-}
+    'task_name': 'lifecycle_started_while_forced_down', **_NO_PERIOD}
+_PASS = 'lifecycle_pass_'
 
 
 def state_of(context: types.Context, host: str) -> states.HostState:
@@ -92,6 +94,15 @@ def in_cell(context: types.Context) -> list[Host]:
         context, 'nova-compute', include_disabled=True)))
 
 
+def neighbours(context: types.Context, host: str) -> list[str]:
+    """Return the cell's living hosts, first those in the host's aggregates."""
+    shared = collections.Counter(
+        name for each in objects.AggregateList.get_by_host(context, host)
+        for name in each.hosts)
+    return sorted((each.name for each in in_cell(context) if each.up),
+                  key=lambda name: -shared[name])
+
+
 @rows.reader
 def having_servers(
     context: types.Context, names: abc.Collection[str],
@@ -125,6 +136,28 @@ def _record_start(context: types.Context, host: str) -> None:
     context.session.execute(sa.insert(_TASK_LOG).values(
         host=host, state='DONE', message=uuidutils.generate_uuid(),
         **_LAST_START))
+
+
+@rpc.near_database('record_pass')
+@rows.writer
+def record_pass(context: types.Context, host: str, worker: str) -> None:
+    key = {'host': host, 'task_name': _PASS + worker, **_NO_PERIOD}
+    if not context.session.execute(sa.update(_TASK_LOG).filter_by(
+            **key).values(updated_at=clock.now())).rowcount:
+        context.session.execute(sa.insert(_TASK_LOG).values(
+            state='DONE', message='', updated_at=clock.now(), **key))
+
+
+@rows.reader
+def last_passes(
+    context: types.Context,
+) -> dict[tuple[str, str], datetime.datetime]:
+    """Return when each worker last finished a pass, by host and worker."""
+    return {
+        (row.host, row.task_name.removeprefix(_PASS)): row.updated_at
+        for row in context.session.execute(
+            sa.select(_TASK_LOG).filter_by(**_NO_PERIOD))
+        if row.task_name.startswith(_PASS)}
 
 
 def is_working_on(

@@ -2,6 +2,7 @@
 """Our RPC namespace on Nova's topics, and notifications on Nova's bus."""
 
 from collections import abc
+from concurrent import futures
 import contextlib
 import functools
 import inspect
@@ -23,6 +24,10 @@ LOG = logging.getLogger(__name__)
 
 NAMESPACE = 'lifecycle'
 VERSION = '1.0'
+
+_ASKED_AT_ONCE = 32
+
+T = ty.TypeVar('T')
 
 #: The ``target`` of every endpoint of ours.
 ENDPOINT_TARGET = messaging.Target(namespace=NAMESPACE, version=VERSION)
@@ -139,6 +144,13 @@ def _name_of(error: Exception) -> str:
 def lacks_plugin(error: Exception) -> bool:
     """Whether an RPC error says that our namespace is not served."""
     return _name_of(error).startswith('UnsupportedVersion')
+
+
+def ask_hosts(
+    hosts: abc.Collection[str], ask: abc.Callable[[str], T],
+) -> dict[str, T]:
+    with futures.ThreadPoolExecutor(_ASKED_AT_ONCE) as pool:
+        return dict(zip(hosts, pool.map(ask, hosts), strict=True))
 
 
 def ask_host(

@@ -2,7 +2,6 @@
 """A server's disks, and which hosts can see them."""
 
 from collections import abc
-from concurrent import futures
 import dataclasses
 import os
 import typing as ty
@@ -23,7 +22,6 @@ Mappings: ty.TypeAlias = abc.Sequence[ty.Any]
 
 _IMAGE_NAMES = {'root': ('disk',), 'ephemeral': ('disk.local', 'disk.eph0')}
 
-_ASKED_AT_ONCE = 32
 #: Servers in one question, which has to be answered within the timeout.
 _BATCH = 50
 
@@ -96,6 +94,19 @@ def _rbd_images(driver: ty.Any) -> frozenset[str] | None:
         return None
     with rbd_utils.RADOSClient(rbd_utils.RBDDriver()) as client:
         return frozenset(rbd_utils.RbdProxy().list(client.ioctx))
+
+
+def has_rbd_images(manager: types.ComputeManager, uuid: str) -> bool:
+    return any(
+        name.startswith(uuid) for name in _rbd_images(manager.driver) or ())
+
+
+def has_files(manager: types.ComputeManager, instance: types.Instance) -> bool:
+    """Whether anything of a server's is here, if only its config drive."""
+    if not hasattr(manager.driver, 'image_backend'):
+        return bool(manager.driver.instance_on_disk(instance))
+    return has_rbd_images(manager, instance.uuid) or _is_there(
+        os.path.join(conf.CONF.instances_path, instance.uuid))
 
 
 def _look(
@@ -174,8 +185,7 @@ def ask_about_disks(
             sight.seen.update(answer)
         return sight
 
-    with futures.ThreadPoolExecutor(_ASKED_AT_ONCE) as pool:
-        return dict(zip(questions, pool.map(ask, questions), strict=True))
+    return rpc.ask_hosts(questions, ask)
 
 
 def is_encrypted(connection_info: abc.Mapping[str, ty.Any] | None) -> bool:

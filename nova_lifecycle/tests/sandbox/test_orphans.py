@@ -49,6 +49,11 @@ class OrphanTestCase(base.SandboxTestCase):
              self.sandbox.paths.conf('keystone'), *args],
             check=True, capture_output=True)
 
+    def restart_keystone(self, config_text):
+        self.sandbox.paths.conf('keystone').write_text(config_text)
+        self.sandbox.kill_service('keystone')
+        self.sandbox.start_service('keystone')
+
     def call(self, method, path, body=None):
         reply = self.admin.compute.request(path, method, json=body)
         self.assertTrue(reply.ok, reply.text)
@@ -242,11 +247,6 @@ class KeystoneTest(OrphanTestCase):
         self.sandbox.start_service('keystone')
         self.scan()
         self.assertEqual('found', self.finding(server)['status'])
-
-    def restart_keystone(self, config_text):
-        self.sandbox.paths.conf('keystone').write_text(config_text)
-        self.sandbox.kill_service('keystone')
-        self.sandbox.start_service('keystone')
 
     def test_its_notification_starts_a_scan(self):
         nova = configparser.RawConfigParser()

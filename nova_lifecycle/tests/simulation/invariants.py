@@ -3,6 +3,7 @@
 
 from nova import objects
 
+from nova_lifecycle.tests.functional import test_metrics
 from nova_lifecycle.tests.simulation import model
 from nova_lifecycle.tests.simulation import operations
 
@@ -136,3 +137,12 @@ def quota_agrees(cloud):
             cloud.ctxt, server.id)
         require(not mapping.queued_for_delete,
                 f'The API database counts {server} as deleted')
+
+
+@AT_REST.append
+def the_metrics_raise_no_alarm(cloud):
+    found = test_metrics.scrape(cloud)
+    alarms = {name: found[name] for name in (
+        'trash_servers', 'trash_failing_purges', 'stuck_offloads',
+        'hosts_down_with_servers') if found[name]}
+    require(not alarms, f'The metrics say {alarms}')

@@ -7,6 +7,7 @@ from keystoneauth1 import exceptions as ks_exceptions
 from nova import exception
 from nova.tests import fixtures as nova_fixtures
 
+from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.tests.functional import base
 from nova_lifecycle.tests.functional.trash import base as trash_base
 
@@ -62,6 +63,48 @@ class PurgeTest(trash_base.TrashTestCase):
         self.expire()
         self.assert_purged(server)
         self.assertEqual([], self.deleted_volumes)
+
+    def _purged_without_its_host(self):
+        server = self.trash(self.boot(host='host1'))
+        self.fail_host('host1')
+        self.expire()
+        return server
+
+    def _what_remains(self):
+        return self.events('lifecycle.trash.purged')[-1]['payload'][
+            'nova_object.data']['purge_error']
+
+    def test_a_living_host_removes_a_dead_ones_shared_disks(self):
+        with self.break_driver('destroy'):
+            server = self._purged_without_its_host()
+        self.assertIn('remove its disks', self.entry(server)['purge_error'])
+        self.run_workers()
+        self.assert_purged(server)
+        self.assertEqual({}, self.storage.disks)
+        self.assertIsNone(self._what_remains())
+
+    def test_disks_that_no_living_host_sees_are_said_to_remain(self):
+        self.storage.shared = False
+        self.assert_purged(self._purged_without_its_host())
+        self.assertIn('disks may remain', self._what_remains())
+
+    def test_the_disks_of_a_silent_host_are_left_to_it(self):
+        server = self.trash(self.boot(host='host1'))
+        self.computes['host1'].stop()
+        with mock.patch(
+            'nova.servicegroup.API.service_is_up',
+            side_effect=lambda service: service['host'] != 'host1',
+        ):
+            self.act(server, 'forceDelete', status=202)
+        self.assert_purged(server)
+        self.assertIn(server['id'], self.storage.disks.values())
+        self.assertIn('disks may remain', self._what_remains())
+
+    def test_a_host_removes_no_disk_that_can_still_be_restored(self):
+        server = self.trash(self.boot(host='host1'))
+        self.assertIs(False, rpc.ask_host(
+            self.ctxt, 'host2', 'remove_files', server_id=server['id']))
+        self.assert_disk_whole(server)
 
     def test_a_host_that_is_only_silent_keeps_its_trash(self):
         server = self.trash(self.boot(host='host1'))

@@ -101,6 +101,8 @@ class Faults(fixtures.Fixture):
         ids = random.Random(self.random.random())
         self._patch('uuid.uuid4',
                     lambda: uuid.UUID(int=ids.getrandbits(128), version=4))
+        # oslo.db would give a later test the name of an earlier database.
+        self.addCleanup(random.setstate, random.getstate())
         random.seed(ids.random())
 
         def utcnow(with_timezone=False):

@@ -119,9 +119,10 @@ class Ceph:
                 'rbd', 'ls', '--long', '--format=json', pool))]
 
     def nova(self) -> config.Ini:
-        return {'libvirt': {
-            'images_type': 'rbd', 'images_rbd_pool': 'vms',
-            'images_rbd_ceph_conf': self.conf}}
+        return {
+            'libvirt': {'images_type': 'rbd', 'images_rbd_pool': 'vms',
+                        'images_rbd_ceph_conf': self.conf},
+            'workarounds': {'ensure_libvirt_rbd_instance_dir_cleanup': True}}
 
     def glance(self) -> config.Ini:
         return {

@@ -118,7 +118,7 @@ def gather(cloud: servers.Cloud) -> Facts:
                for port in get('neutron', '/v2.0/ports')['ports']],
         attachments=_attachments(cloud),
         snapshots=[(image['instance_uuid'], image['status'])
-                   for image in images if 'instance_uuid' in image],
+                   for image in images if image['name'].endswith('-shelved')],
         guests=[(guest, host) for guest, host, _ in guests],
         running=[(guest, host) for guest, host, on in guests if on],
         disks=[(path.name, 'disk') for storage in ('', 'hosts/*/')

@@ -45,11 +45,10 @@ class Collector(runtime.Worker):
         known = cells.list_cells(context)
         found, _unavailable = cells.gather(context, read_cell, known)
         for cell in known:
-            samples += [
-                (name, value, {'cell': cell.name or cell.uuid, **labels})
-                for name, value, labels in (
-                    ('cell_up', int(cell.uuid in found), {}),
-                    *found.get(cell.uuid, ()))]
+            own = {'cell': cell.name or cell.uuid}
+            samples.append(('cell_up', int(cell.uuid in found), own))
+            samples += [(name, value, own | labels)
+                        for name, value, labels in found.get(cell.uuid, ())]
         families: dict[str, ty.Any] = {
             name: {'help': text, 'samples': []}
             for texts in (*(each.help for each in gauges), _HELP)

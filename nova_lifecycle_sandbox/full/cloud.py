@@ -37,8 +37,8 @@ class FullCloud(embedded.EmbeddedCloud):
     modules = (
         *embedded.EmbeddedCloud.modules, 'cinder', 'libvirt', 'pymysql')
     config_class = config.FullConfig
-    config: config.FullConfig
     nova_services = ('nova', 'scheduler', *config.CONDUCTORS)
+    config: config.FullConfig
     #: The Galera node that is to start a cluster, and not to join one.
     _founder: str | None = None
 

@@ -64,7 +64,8 @@ class MetricsTest(
         self.refused(403, 'GET', evacuation.JOBS, api=monitor)
 
     def test_the_trash_and_a_scrape_that_does_not_read_it(self):
-        held, _due = self.boot_trashed(), self.boot_trashed()
+        held = self.boot_trashed()
+        self.boot_trashed()
         self.call('PUT', f'os-lifecycle/trash/{held["id"]}',
                   {'server': {'held': True}})
         self.assert_reads({

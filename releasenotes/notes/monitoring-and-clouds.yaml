@@ -17,6 +17,10 @@ upgrade:
     ``nova-lifecycle patch apply`` before the restart.
 fixes:
   - |
+    On native threads, nova-compute could hang for good on its connection to
+    libvirt after an outage of RabbitMQ, while still reporting that it was up.
+    The series mends this fault of stock Nova.
+  - |
     When a purged server's host is forced down or removed, a living host removes
     its disks from shared storage. If none can, the ``purged`` notification and
     the action log say that they may remain.

@@ -6,6 +6,7 @@ from collections import abc
 import contextlib
 import dataclasses
 import functools
+import itertools
 from multiprocessing import pool
 import random
 import sys
@@ -61,8 +62,8 @@ class Load:
     @contextlib.contextmanager
     def running(self) -> abc.Iterator[None]:
         threads = [
-            threading.Thread(target=self._repeat, args=(step,), daemon=True)
-            for step in (self._request, self._watch_guests)]
+            threading.Thread(target=self._repeat, args=args, daemon=True)
+            for args in ((self._request, 0.4), (self._watch_guests, 1))]
         for thread in threads:
             thread.start()
         try:
@@ -74,8 +75,8 @@ class Load:
         for thread in threads:
             thread.join()
 
-    def _repeat(self, step: abc.Callable[[], None]) -> None:
-        while not self._over.wait(1):
+    def _repeat(self, step: abc.Callable[[], None], pause: float) -> None:
+        while not self._over.wait(pause):
             step()
 
     def _request(self) -> None:
@@ -206,7 +207,7 @@ def _check_disks(
 
 def run(
     cloud: servers.Cloud, report: harness.Report, count: int,
-    faults: abc.Sequence[str], seed: int,
+    faults: abc.Sequence[str], seed: int, operations: int = 0,
 ) -> None:
     if not cloud.settings.full or cloud.settings.host_count < 2:
         raise errors.SandboxError(
@@ -220,13 +221,20 @@ def run(
 
     report.heading(f'Faults under load, with seed {seed}')
     load = Load(cloud, fleet, seed)
+    faults = [name for name in faults
+              if name != 'ceph' or cloud.settings.shape.ceph]
     with load.running():
-        for name in faults:
-            if name != 'ceph' or cloud.settings.shape.ceph:
-                time.sleep(_CALM)
-                FAULTS[name](cloud, report)
+        for turn, name in enumerate(itertools.cycle(faults)):
+            done = load.accepted.total()
+            if turn >= len(faults) and done >= operations:
+                break
+            if turn >= MAX_ROUNDS * len(FAULTS):
+                report.fail(f'Only {done} requests were accepted.')
+                break
+            time.sleep(_CALM)
+            FAULTS[name](cloud, report)
         time.sleep(_CALM)
-    report.step(f'Accepted: {dict(load.accepted)}')
+    report.step(f'Accepted {load.accepted.total()}: {dict(load.accepted)}')
     report.step(f'Refused or failed: {dict(load.replies)}')
 
     report.heading('Audit')
@@ -254,6 +262,9 @@ def main() -> int:
         '--rounds', type=int, default=1, metavar='N',
         help=f'times through the faults, 1 to {MAX_ROUNDS} (default: 1)')
     parser.add_argument(
+        '--operations', type=int, default=0, metavar='N',
+        help='go on through the faults until N requests have been accepted')
+    parser.add_argument(
         '--seed', type=int, default=1, help='for the mix of requests')
     parser.add_argument(
         '--only', action='append', choices=FAULTS, metavar='FAULT',
@@ -264,7 +275,7 @@ def main() -> int:
         parser.error(f'--servers takes 1 to {MAX_SERVERS}, and --rounds 1 to '
                      f'{MAX_ROUNDS}')
     trial = functools.partial(
-        run, count=args.servers, seed=args.seed,
+        run, count=args.servers, seed=args.seed, operations=args.operations,
         faults=list(args.only or FAULTS) * args.rounds)
     shape = dataclasses.replace(shapes.from_options(args), full=True)
     return harness.run(trial, args.sandbox, shape, 3 * args.cells)

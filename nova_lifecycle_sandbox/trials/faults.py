@@ -33,15 +33,16 @@ _PATIENCE = 420
 _ACTIONS: dict[str, abc.Callable[[servers.Server], None]] = {
     'delete': servers.Server.delete,
     'restore': lambda server: server.act('restore'),
+    'hold or release': servers.Server.hold_or_release,
     'start': lambda server: server.act('os-start'),
     'stop': lambda server: server.stop('retain'),
     'offload': lambda server: server.stop('offload'),
 }
 _CHOICES = {
     'ACTIVE': ('delete', 'stop', 'offload'),
-    'SHUTOFF': ('start', 'delete'),
+    'SHUTOFF': ('start', 'delete', 'offload'),
     'SHELVED_OFFLOADED': ('start', 'delete'),
-    'SOFT_DELETED': ('restore',),
+    'SOFT_DELETED': ('restore', 'hold or release'),
 }
 
 

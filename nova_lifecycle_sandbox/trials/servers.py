@@ -133,6 +133,11 @@ class Server:
     def delete(self) -> None:
         self.owner.call('nova', 'DELETE', self.path)
 
+    def hold_or_release(self) -> None:
+        held = self._admin.get('nova', self.trash_path)['server']['held']
+        self._admin.call(
+            'nova', 'PUT', self.trash_path, {'server': {'held': not held}})
+
     def show(self) -> Json:
         """The server, with the status DELETED once it is gone for good."""
         try:

@@ -25,6 +25,9 @@ _IMAGE_NAMES = {'root': ('disk',), 'ephemeral': ('disk.local', 'disk.eph0')}
 #: Servers in one question, which has to be answered within the timeout.
 _BATCH = 50
 
+#: In system_metadata: the hosts that had its disks before it got new ones.
+OLD_COPIES = 'lifecycle_old_disks_on'
+
 #: A block device mapping.
 Mapping: ty.TypeAlias = ty.Any
 
@@ -45,7 +48,8 @@ def look_for_disks(
     server_ids: abc.Sequence[str],
 ) -> dict[str, bool]:
     """Say whose disks this host sees, leaving out those it cannot tell of."""
-    instances = servers.load_many(context, server_ids, ('flavor',))
+    instances = servers.load_many(
+        context, server_ids, ('flavor', 'system_metadata'))
     if not instances:
         return {}
     mappings = objects.BlockDeviceMappingList.bdms_by_instance_uuid(
@@ -65,13 +69,17 @@ def look_for_disks(
     return seen
 
 
-def surely_sees_disks(
+def look_for_own_disks(
     manager: types.ComputeManager,
     instance: types.Instance,
     mappings: Mappings,
-) -> bool:
-    return bool(_try_to_look(
-        manager, instance, own_disks(instance, mappings)))
+) -> bool | None:
+    """Return None if this host cannot tell."""
+    return _try_to_look(manager, instance, own_disks(instance, mappings))
+
+
+def old_copies(instance: types.Instance) -> list[str]:
+    return instance.system_metadata.get(OLD_COPIES, '').split()
 
 
 def _try_to_look(
@@ -81,10 +89,15 @@ def _try_to_look(
     pool: frozenset[str] | None = None,
 ) -> bool | None:
     try:
-        return not disks or _look(manager.driver, instance, disks, pool)
+        seen = not disks or _look(manager.driver, instance, disks, pool)
     except Exception:
         LOG.exception('Could not look for its disks', instance=instance)
         return None
+    if seen and disks and manager.host in old_copies(instance):
+        LOG.warning('Its disks here may be those from before an evacuation '
+                    'rebuilt it. If so, remove them.', instance=instance)
+        return None
+    return seen
 
 
 def _rbd_images(driver: ty.Any) -> frozenset[str] | None:

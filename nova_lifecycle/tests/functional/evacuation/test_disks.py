@@ -47,6 +47,20 @@ class LocalDiskTest(base.EvacuationTestCase):
         self.assertEqual('host3', self.assert_moved(server))
         self.assertEqual([], self.entry(job, server)['loses'])
 
+    def test_old_disk_that_a_host_failed_to_remove_is_not_booted(self):
+        server = self.boot()
+        self.set_enabled('host3', False)
+        self.fail_host('host1')
+        self.empty(accept_disk_loss=True)
+        self.recover_host('host1')
+        # As when host2 does not answer host1's question at its start.
+        self.storage.disks['host1', server['id']] = 'old'
+        self.fail_host('host2')
+        job = self.settle(self.start_job('host2'), 'waiting')
+        self.assertIn('host1', self.entry(job, server)['reason'])
+        self.assertEqual(['host1', 'host2'], self.boots(server))
+        self.assertEqual('fresh', self.disk(server))
+
     def test_shelved_server_keeps_its_snapshot_whatever_is_accepted(self):
         self.flags(shelved_offload_time=-1)
         server = self.boot()

@@ -110,7 +110,8 @@ class EmbeddedCloud:
                     name, functools.partial(ports.is_listening, port))
 
     def heartbeats(self) -> dict[str, str | None]:
-        return {host: service['updated_at']
+        # A host in a cell that is down has none.
+        return {host: service.get('updated_at')
                 for host, service in self.admin.compute_services().items()}
 
     def wait_for_hosts(self, *hosts: str) -> None:

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Evacuation of a dead host, to hosts that the scheduler picks."""
 
-from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.evacuation import api
 from nova_lifecycle.evacuation import hooks
 from nova_lifecycle.evacuation import metrics
@@ -19,4 +18,4 @@ FEATURE = feature.Feature(
                runtime.COMPUTE: on_host.Endpoint},
     gauges=metrics.GAUGES,
     workers=(workers.Outages, workers.Jobs, workers.Leftovers),
-    metadata_keys=(records.TO_RECONNECT, storage.OLD_COPIES))
+    metadata_keys=(records.TO_RECONNECT,))

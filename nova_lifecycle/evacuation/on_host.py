@@ -32,8 +32,6 @@ class _Arrival:
     migration_id: int
     #: Nova writes this host's connections into them as it attaches.
     mappings: storage.Mappings
-    #: The source, if it keeps disks that this host makes anew.
-    old_copy_on: str | None
 
 
 _this_thread = threading.local()
@@ -95,14 +93,12 @@ def _rebuild(
     manager, instance = call.manager, call.instance
     try:
         mappings = call.kwargs.get('bdms') or instance.get_bdms()
-        seen = storage.look_for_own_disks(manager, instance, mappings)
-        _this_thread.arrival = _Arrival(
-            context, migration_id, mappings,
-            call.kwargs['migration'].source_compute if seen is False else None)
+        _this_thread.arrival = _Arrival(context, migration_id, mappings)
         args = {'bdms': mappings}
         if instance.vm_state in rules.KEPT:
             args['target_state'] = vm_states.STOPPED
-        if call.kwargs.get('on_shared_storage') and not seen:
+        if call.kwargs.get('on_shared_storage') and (
+                not storage.surely_sees_disks(manager, instance, mappings)):
             # Nova's own check would pass, and it would make a blank disk. It
             # refuses, and cleans up, if this differs from its yes or no.
             args['on_shared_storage'] = 'not seen'
@@ -141,13 +137,8 @@ def after_spawn(call: hooks.Call) -> None:
             instance_uuid=instance.uuid, expected=task_states.REBUILD_SPAWNING,
             actual='called off')
     vm_state, launched_at = instance.vm_state, instance.launched_at
-    old_copies = rules.old_copies(
-        storage.old_copies(instance), arrival.old_copy_on, manager.host)
     call()
     instance.system_metadata.pop(records.TO_RECONNECT, None)
-    instance.system_metadata.pop(storage.OLD_COPIES, None)
-    if old_copies:
-        instance.system_metadata[storage.OLD_COPIES] = old_copies
     if vm_state in rules.KEPT:
         # It was only moved, and an offload is tied to the last launch.
         instance.vm_state, instance.launched_at = vm_state, launched_at

@@ -25,8 +25,6 @@ MAX_RETRY_DELAY = 3600
 #: States that a server keeps all through its move.
 KEPT = (vm_states.SOFT_DELETED, vm_states.SHELVED)
 
-_VALUE_LENGTH = 255  # In system_metadata.
-
 # Its owner last asked for the server not to run.
 _STOPPING = frozenset({
     task_states.POWERING_OFF, task_states.PAUSING, task_states.SUSPENDING,
@@ -296,20 +294,3 @@ def brake(down: int, total: int, max_percent: int) -> str | None:
             f'[lifecycle] evacuation_automatic_max_down_percent '
             f'({max_percent}). Recovery starts when fewer are down, or with '
             f'"openstack host evacuation create".')
-
-
-def old_copies(
-    before: abc.Sequence[str], source: str | None, destination: str,
-) -> str:
-    """List the hosts that may have a server's old disks, once it has moved.
-
-    Nova removes them when such a host returns, but gives up for good if the
-    server's new host does not answer just then.
-
-    :param source: None if the disks came along.
-    """
-    hosts = [each for each in dict.fromkeys([source, *before])
-             if each and each != destination]
-    while len(' '.join(hosts)) > _VALUE_LENGTH:
-        hosts.pop()
-    return ' '.join(hosts)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What evacuation runs inside nova-conductor and nova-compute."""
 
+import datetime
 import functools
 import threading
 import time
@@ -12,6 +13,7 @@ from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import migrations
 from nova_lifecycle.adapters.nova import rpc
+from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
@@ -105,12 +107,14 @@ class Leftovers(runtime.Worker):
     binary = runtime.COMPUTE
     #: Moves away that were under way when this service started.
     _unfinished = frozenset[int]()
+    _register_at = datetime.datetime.min
 
     @classmethod
     def period(cls) -> int:
         return 60
 
     def on_start(self, context: types.Context) -> None:
+        self._register_storage()
         host = self.manager.host
         found = migrations.evacuations(context, host, [
             states.ACCEPTED, states.BEGUN, states.DONE, states.REVOKED])
@@ -123,8 +127,15 @@ class Leftovers(runtime.Worker):
         self._reconnect(context)
 
     def run(self, context: types.Context) -> None:
+        self._register_storage()
         self._clean_up(context)
         self._reconnect(context)
+
+    def _register_storage(self) -> None:
+        if clock.now() >= self._register_at:
+            with runtime.sparing('the instances folder'):
+                storage.register_use(self.manager.host)
+                self._register_at = clock.after(3600)
 
     def _reconnect(self, context: types.Context) -> None:
         runtime.for_each(

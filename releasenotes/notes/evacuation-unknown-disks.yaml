@@ -17,7 +17,7 @@ upgrade:
 fixes:
   - |
     A job does not boot a server from an old copy of its disks, which a host
-    failed to remove after an earlier evacuation with ``accept_disk_loss``.
+    failed to remove after an earlier evacuation or resize.
   - |
     The destination of an evacuation refuses to make a blank disk in place of
     one that was to be kept, on RBD and in an empty instance folder too.

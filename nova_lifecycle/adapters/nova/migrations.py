@@ -94,6 +94,14 @@ def evacuations(
         'host': host, 'migration_type': 'evacuation', 'status': statuses}))
 
 
+def past_visitors(context: types.Context, host: str) -> set[str]:
+    """Return the servers that have moved, or tried to, to or from a host."""
+    return {
+        each.instance_uuid for each in objects.MigrationList.get_by_filters(
+            context.elevated(), {'host': host})
+        if each.status != states.ACCEPTED or each.source_compute == host}
+
+
 def is_latest_here(
     context: types.Context, host: str, migration: Migration,
 ) -> bool:

@@ -8,9 +8,11 @@ import typing as ty
 
 from nova import objects
 from nova.storage import rbd_utils
+from nova.virt import storage_users
 from oslo_log import log as logging
 from oslo_serialization import jsonutils
 
+from nova_lifecycle.adapters.nova import migrations
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
@@ -24,9 +26,6 @@ _IMAGE_NAMES = {'root': ('disk',), 'ephemeral': ('disk.local', 'disk.eph0')}
 
 #: Servers in one question, which has to be answered within the timeout.
 _BATCH = 50
-
-#: In system_metadata: the hosts that had its disks before it got new ones.
-OLD_COPIES = 'lifecycle_old_disks_on'
 
 #: A block device mapping.
 Mapping: ty.TypeAlias = ty.Any
@@ -48,8 +47,7 @@ def look_for_disks(
     server_ids: abc.Sequence[str],
 ) -> dict[str, bool]:
     """Say whose disks this host sees, leaving out those it cannot tell of."""
-    instances = servers.load_many(
-        context, server_ids, ('flavor', 'system_metadata'))
+    instances = servers.load_many(context, server_ids, ('flavor',))
     if not instances:
         return {}
     mappings = objects.BlockDeviceMappingList.bdms_by_instance_uuid(
@@ -66,20 +64,43 @@ def look_for_disks(
         answer = _try_to_look(manager, each, disks[each.uuid], pool)
         if answer is not None:
             seen[each.uuid] = answer
+    if pool is None:
+        for each in _may_be_old_copies(context, manager.host, [
+                each for each in instances
+                if disks[each.uuid] and seen.get(each.uuid)]):
+            LOG.warning('Its disks here may be an old copy, as %s is not '
+                        'known to share them', each.host, instance=each)
+            del seen[each.uuid]
     return seen
 
 
-def look_for_own_disks(
+def _may_be_old_copies(
+    context: types.Context, host: str, instances: list[types.Instance],
+) -> list[types.Instance]:
+    """Nova leaves a copy behind a move if the other host is silent."""
+    folder = conf.CONF.instances_path
+    sharing = storage_users.get_storage_users(folder) if instances else ()
+    unproven = [each for each in instances if each.host not in sharing]
+    visitors = migrations.past_visitors(context, host) if unproven else ()
+    return [each for each in unproven if each.uuid in visitors]
+
+
+def register_use(host: str) -> None:
+    """Sign Nova's list of the hosts that share an instances folder.
+
+    Nova does so only with its image cache, and not when it starts.
+    """
+    if os.path.isdir(conf.CONF.instances_path):
+        storage_users.register_storage_use(conf.CONF.instances_path, host)
+
+
+def surely_sees_disks(
     manager: types.ComputeManager,
     instance: types.Instance,
     mappings: Mappings,
-) -> bool | None:
-    """Return None if this host cannot tell."""
-    return _try_to_look(manager, instance, own_disks(instance, mappings))
-
-
-def old_copies(instance: types.Instance) -> list[str]:
-    return instance.system_metadata.get(OLD_COPIES, '').split()
+) -> bool:
+    return bool(_try_to_look(
+        manager, instance, own_disks(instance, mappings)))
 
 
 def _try_to_look(
@@ -89,15 +110,10 @@ def _try_to_look(
     pool: frozenset[str] | None = None,
 ) -> bool | None:
     try:
-        seen = not disks or _look(manager.driver, instance, disks, pool)
+        return not disks or _look(manager.driver, instance, disks, pool)
     except Exception:
         LOG.exception('Could not look for its disks', instance=instance)
         return None
-    if seen and disks and manager.host in old_copies(instance):
-        LOG.warning('Its disks here may be those from before an evacuation '
-                    'rebuilt it. If so, remove them.', instance=instance)
-        return None
-    return seen
 
 
 def _rbd_images(driver: ty.Any) -> frozenset[str] | None:

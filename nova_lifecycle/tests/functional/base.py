@@ -71,6 +71,10 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
         self.flags(response_validation='ignore', group='api')
         self.storage = driver.Storage()
         self.storage.shared = self.SHARED_STORAGE
+        self.stub_out('nova_lifecycle.adapters.nova.storage.register_use',
+                      self.storage.users.add)
+        self.stub_out('nova.virt.storage_users.get_storage_users',
+                      lambda folder: self.storage.sharers())
         self.useFixture(
             fixtures.MockPatchObject(self.DRIVER, 'storage', self.storage))
         self.useFixture(fixtures.MonkeyPatch(

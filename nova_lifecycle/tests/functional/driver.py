@@ -21,6 +21,11 @@ class Storage:
         self.snapshots = {}
         #: For each server, the host of each boot.
         self.boots = collections.defaultdict(list)
+        #: The hosts that have signed their instances folder.
+        self.users = set()
+
+    def sharers(self):
+        return self.users if self.shared else set()
 
     def key(self, host, uuid):
         return (None if self.shared else host, uuid)

@@ -61,6 +61,21 @@ class LocalDiskTest(base.EvacuationTestCase):
         self.assertEqual(['host1', 'host2'], self.boots(server))
         self.assertEqual('fresh', self.disk(server))
 
+    def test_copy_that_a_reverted_resize_left_is_not_booted(self):
+        server = self.boot()
+        self.act(server, 'migrate', {'host': 'host2'}, api=self.admin_api)
+        self.wait(server, 'VERIFY_RESIZE')
+        self.act(server, 'revertResize')
+        self.wait(server, 'ACTIVE')
+        self.storage.disks['host2', server['id']] = 'old'
+        self.fail_host('host1')
+        job = self.settle(self.start_job(accept_disk_loss=True), 'waiting')
+        self.assertIn('host2', self.entry(job, server)['reason'])
+
+        del self.storage.disks['host2', server['id']]
+        self.assertEqual(['root'], self.entry(
+            self.dry_run(accept_disk_loss=True), server)['loses'])
+
     def test_shelved_server_keeps_its_snapshot_whatever_is_accepted(self):
         self.flags(shelved_offload_time=-1)
         server = self.boot()
@@ -97,6 +112,17 @@ class LocalDiskTest(base.EvacuationTestCase):
 
 
 class SharedDiskTest(base.EvacuationTestCase):
+
+    def test_server_goes_back_to_a_host_that_it_has_left(self):
+        server = self.boot()
+        self.set_enabled('host3', False)
+        self.fail_host('host1')
+        self.empty()
+        self.recover_host('host1')
+        self.fail_host('host2')
+        self.empty('host2')
+        self.assertEqual(['host1', 'host2', 'host1'], self.boots(server))
+        self.assert_disk_whole(server)
 
     def test_host_that_gives_no_answer_is_not_used(self):
         self.flags(evacuation_ask_timeout=1, group='lifecycle')

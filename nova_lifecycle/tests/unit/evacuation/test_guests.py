@@ -21,6 +21,7 @@ class LookTest(testtools.TestCase):
         self.conf.instances_path = str(self.root)
         self.rbd = self.mock('rbd_utils')
         self.mock('objects')
+        self.mock('_may_be_old_copies').return_value = []
         self.mock('own_disks').return_value = ['root', 'ephemeral']
         self.mock('servers').load_many = lambda context, ids, attrs: [
             types.SimpleNamespace(uuid=each) for each in ids]

@@ -21,6 +21,7 @@ from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import locks
+from nova_lifecycle.adapters.nova import rbd
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle import clock
@@ -75,6 +76,7 @@ def commit(offload: state.Offload) -> None:
     if offload.snapshot:
         glance.check_snapshot(context, offload.snapshot)
     power = guests.shut_down(offload.manager, context, instance)
+    rbd.clear_unfinished_snapshots(offload.manager, instance.uuid)
     offload.write(
         {state.COMMITTED: 'True', 'shelved_image_id': offload.snapshot,
          'shelved_at': clock.now().isoformat(timespec='microseconds')},

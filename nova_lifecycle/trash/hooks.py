@@ -4,6 +4,7 @@
 from collections import abc
 import functools
 
+from nova_lifecycle.adapters.nova import rbd
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
@@ -90,6 +91,7 @@ def _terminate(call: hooks.Call) -> None:
     if states.is_trashed(call.instance):
         purge.finish(call.context, call.instance.uuid, call.manager)
     else:
+        rbd.clear_unfinished_snapshots(call.manager, call.instance.uuid)
         call()
 
 

@@ -19,6 +19,7 @@ from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import delete as nova_delete
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import locks
+from nova_lifecycle.adapters.nova import rbd
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import storage
@@ -141,6 +142,8 @@ def _purge_claimed(
             instance.host and not manager and
             not remains.remove(context, instance) and
             storage.own_disks(instance, disks))
+        if manager:
+            rbd.clear_unfinished_snapshots(manager, instance.uuid)
         left = nova_delete.destroy(context, instance, disks, manager)
     except nova_delete.Failed as error:
         current = servers.load(context, instance.uuid)
@@ -155,7 +158,7 @@ def _purge_claimed(
         with runtime.sparing(instance.uuid):
             # Nova gives up in silence on an image that Ceph will not remove.
             disks_remain |= bool(
-                manager and storage.has_rbd_images(manager, instance.uuid))
+                manager and rbd.has_images(manager, instance.uuid))
         _record_end(
             context, instance, record, rules.what_remains(left, disks_remain))
 

@@ -122,6 +122,7 @@ class FullConfig(config.Config):
             'user': 'root',
             'datadir': self.paths.state / 'mariadb',
             'socket': 'mariadb.sock',  # In datadir, whose path may be long.
+            'tmpdir': '.',  # A start empties it, of others' files too.
             'bind-address': layout.LOOPBACK,
             'port': self.settings.port('mariadb'),
             'skip-name-resolve': 'on',

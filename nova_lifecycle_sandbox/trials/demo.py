@@ -3,6 +3,7 @@
 
 import datetime
 import sys
+import uuid
 
 from nova_lifecycle_sandbox import console
 from nova_lifecycle_sandbox import errors
@@ -149,6 +150,17 @@ def evacuation(cloud: servers.Cloud, report: harness.Report) -> None:
     _purge(*boots)
 
 
+def _cut_a_snapshot_short(
+    cloud: servers.Cloud, server: servers.Server,
+) -> None:
+    """Leave what a host does that dies during a direct snapshot."""
+    run = cluster.Ceph(cloud.sandbox.paths, cloud.settings).run
+    snapshot = f'vms/{server.id}_disk@{uuid.uuid4().hex}'
+    run('rbd', 'snap', 'create', snapshot)
+    run('rbd', 'snap', 'protect', snapshot)
+    run('rbd', 'clone', snapshot, f'images/{uuid.uuid4()}')
+
+
 def ceph(cloud: servers.Cloud, report: harness.Report) -> None:
     """Ceph: clones, extra disks, an outage, and a purge with no host"""
     host = cloud.hosts[0]
@@ -175,6 +187,7 @@ def ceph(cloud: servers.Cloud, report: harness.Report) -> None:
     for each in (clone, doomed):
         each.delete()
         each.reach('SOFT_DELETED')
+    _cut_a_snapshot_short(cloud, doomed)
     cloud.sandbox.fail_host(host)
     doomed.act('forceDelete')
     doomed.reach('DELETED')
@@ -202,6 +215,7 @@ def ceph(cloud: servers.Cloud, report: harness.Report) -> None:
     report.step('The clone is restored and offloaded, and its parent deleted')
     clone.act('restore')
     cloned = _boots_again(clone, cloned, report)
+    _cut_a_snapshot_short(cloud, clone)
     clone.stop('offload')
     clone.reach('SHELVED_OFFLOADED')
     _audit(cloud, report)
@@ -212,6 +226,7 @@ def ceph(cloud: servers.Cloud, report: harness.Report) -> None:
     report.check('an offload that would lose the ephemeral disk',
                  refused and refused.status, 409)
     _audit(cloud, report)
+    _cut_a_snapshot_short(cloud, server)
     _purge(server, clone)
     cloud.admin.call('nova', 'DELETE', f'/flavors/{flavor}')
 

@@ -17,6 +17,9 @@ upgrade:
     ``nova-lifecycle patch apply`` before the restart.
 fixes:
   - |
+    On Ceph, a snapshot that a host's death cut short no longer keeps an offload
+    or a purge from removing the server's disk.
+  - |
     On native threads, nova-compute could hang for good on its connection to
     libvirt after an outage of RabbitMQ, while still reporting that it was up.
     The series mends this fault of stock Nova.

@@ -11,6 +11,7 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters import cinder
 from nova_lifecycle.adapters import glance
+from nova_lifecycle.adapters.nova import rbd
 from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
 from nova_lifecycle import states
@@ -88,6 +89,7 @@ def remove_files(
     instance: types.Instance,
 ) -> None:
     """Remove the disks of a server that has no guest on this host."""
+    rbd.clear_unfinished_snapshots(manager, instance.uuid)
     manager.driver.destroy(context, instance, network_model.NetworkInfo())
 
 

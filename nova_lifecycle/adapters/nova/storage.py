@@ -7,12 +7,12 @@ import os
 import typing as ty
 
 from nova import objects
-from nova.storage import rbd_utils
 from nova.virt import storage_users
 from oslo_log import log as logging
 from oslo_serialization import jsonutils
 
 from nova_lifecycle.adapters.nova import migrations
+from nova_lifecycle.adapters.nova import rbd
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
@@ -56,7 +56,7 @@ def look_for_disks(
         each, mappings.get(each.uuid, [])) for each in instances}
     seen = {uuid: True for uuid, own in disks.items() if not own}
     try:
-        pool = _rbd_images(manager.driver)
+        pool = rbd.images(manager.driver)
     except Exception:
         LOG.exception('Could not list the images of the RBD pool')
         return seen
@@ -116,25 +116,11 @@ def _try_to_look(
         return None
 
 
-def _rbd_images(driver: ty.Any) -> frozenset[str] | None:
-    """List the pool, as Nova connects anew for each image that it checks."""
-    if not hasattr(driver, 'image_backend') or (
-            conf.CONF.libvirt.images_type != 'rbd'):
-        return None
-    with rbd_utils.RADOSClient(rbd_utils.RBDDriver()) as client:
-        return frozenset(rbd_utils.RbdProxy().list(client.ioctx))
-
-
-def has_rbd_images(manager: types.ComputeManager, uuid: str) -> bool:
-    return any(
-        name.startswith(uuid) for name in _rbd_images(manager.driver) or ())
-
-
 def has_files(manager: types.ComputeManager, instance: types.Instance) -> bool:
     """Whether anything of a server's is here, if only its config drive."""
     if not hasattr(manager.driver, 'image_backend'):
         return bool(manager.driver.instance_on_disk(instance))
-    return has_rbd_images(manager, instance.uuid) or _is_there(
+    return rbd.has_images(manager, instance.uuid) or _is_there(
         os.path.join(conf.CONF.instances_path, instance.uuid))
 
 

@@ -68,36 +68,36 @@ class LdapTest(test_orphans.OrphanTestCase):
         self.work = pathlib.Path(self.useFixture(fixtures.TempDir()).path)
         self.port = self.enterContext(ports.reserved())
         self.address = f'127.0.0.1:{self.port}'
-        self.start_directory('stayer', 'leaver')
+        self.start_directory('heir', 'leaver')
         domain = self.identity.create_domain(name=self.unique_name())
         self.addCleanup(self.identity.delete_domain, domain)
         self.addCleanup(self.identity.update_domain, domain, is_enabled=False)
         self.use_directory(domain)
-        project, owned = self.new_project(), {}
-        for user in self.identity.users(domain_id=domain.id):
+        project = self.new_project()
+        users = {each.name: each
+                 for each in self.identity.users(domain_id=domain.id)}
+        for user in users.values():
             self.identity.assign_project_role_to_user(project, user, self.role)
-            owned[user.name] = self.create_server(self.log_in(user, project))
-
-        def orphans():
-            return [name for name in owned if self.finding(owned[name])]
+        server = self.create_server(self.log_in(users['leaver'], project))
 
         def purge_mappings():
             self.keystone_manage('mapping_purge', '--all')
+            # Keystone answers for one who has logged in from a row of its own.
             self.assertEqual(404, self.identity.get(
-                f'/users/{owned["stayer"].user_id}').status_code)
+                f'/users/{users["heir"].id}').status_code)
 
         self.stop_directory()
         self.scan('failed')
-        purge_mappings()
-        self.scan('failed')
-        self.start_directory('stayer', 'leaver')
+        self.assertIsNone(self.finding(server))
+        self.start_directory('heir')
         self.scan()
-        self.assertEqual([], orphans())
+        self.assertEqual('user_deleted', self.finding(server)['reason'])
+        self.order(server, 'reassign', {'user_id': users['heir'].id})
+        self.wait_until(lambda: self.finding(server) is None)
 
         self.stop_directory()
-        self.start_directory('stayer')
-        self.scan()
-        self.assertEqual(['leaver'], orphans())
         purge_mappings()
+        self.scan('failed')
+        self.start_directory('heir')
         self.scan()
-        self.assertEqual(['leaver'], orphans())
+        self.assertIsNone(self.finding(server))

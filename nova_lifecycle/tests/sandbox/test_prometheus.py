@@ -51,7 +51,8 @@ class PrometheusTest(base.SandboxTestCase):
             username='monitor', password='not-a-secret')
         (work / 'clouds.yaml').write_text(yaml.safe_dump(clouds))
 
-        server = self.create_server(host='host1')
+        self.create_server(host='host1')
+        server = self.create_server()
         monitor = self.connect(
             'demo', username='monitor', password='not-a-secret')
         self.assertEqual(403, monitor.compute.delete(

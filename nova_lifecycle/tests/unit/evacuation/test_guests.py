@@ -9,6 +9,7 @@ from unittest import mock
 import fixtures
 import testtools
 
+from nova_lifecycle.adapters.nova import rbd
 from nova_lifecycle.adapters.nova import storage
 
 
@@ -19,7 +20,9 @@ class LookTest(testtools.TestCase):
         self.root = pathlib.Path(self.useFixture(fixtures.TempDir()).path)
         self.conf = self.mock('conf').CONF
         self.conf.instances_path = str(self.root)
-        self.rbd = self.mock('rbd_utils')
+        self.useFixture(fixtures.MockPatchObject(rbd, 'conf', storage.conf))
+        self.rbd = self.useFixture(
+            fixtures.MockPatchObject(rbd, 'rbd_utils')).mock
         self.mock('objects')
         self.mock('_may_be_old_copies').return_value = []
         self.mock('own_disks').return_value = ['root', 'ephemeral']

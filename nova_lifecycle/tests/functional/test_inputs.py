@@ -7,6 +7,7 @@ from nova.api.openstack.compute import versions
 from oslo_utils.fixture import uuidsentinel as uuids
 import webob
 
+from nova_lifecycle.api import microversion
 from nova_lifecycle import plugin
 from nova_lifecycle.tests.functional import base
 
@@ -28,18 +29,20 @@ class InputsTest(base.LifecycleTestCase):
 
         for route in plugin.ROUTES:
             method = route.method
+            headers = {microversion.HEADER: microversion.to_text(route.since)}
             path = 'os-lifecycle' + re.sub('{.*?}', uuids.any, route.path)
             for query in ('dry_run=true', 'dry_run', 'limit2=1'):
                 self.assertIn(
                     f"Unknown query parameter '{query.split('=')[0]}'",
-                    self.refused(400, method, f'{path}?{query}'))
-            self.refused(400, method, f'{path}?%ff=1')
+                    self.refused(
+                        400, method, f'{path}?{query}', headers=headers))
+            self.refused(400, method, f'{path}?%ff=1', headers=headers)
             for name in route.params:
                 self.assertNotIn('Unknown query', self.request(
                     method, f'{path}?{name}=1').text)
             for body in (b'{"x": 1}', b'[1]', b'{', b'\xff', b'[' * 50000):
                 response = self.admin_api.api_request(
-                    path, method=method, body=body)
+                    path, method=method, body=body, headers=dict(headers))
                 self.assertLess(response.status_code, 500, (path, body[:9]))
             if method == 'DELETE':
                 self.assertIn('takes no body', self.refused(

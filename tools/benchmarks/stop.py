@@ -26,9 +26,10 @@ from nova_lifecycle.late_requests import hooks  # noqa: E402
 from nova_lifecycle.tests.functional import base  # noqa: E402
 
 SERVERS = 20
-CPU_GOAL = 1.03
-#: A host reads the row before it runs a request, which may be a late one.
-EXTRA_SQL = {'stop': 1, 'start': 1}
+#: Extra SQL statements, and the CPU ratio. A host reads the row and the action
+#: log before it runs a request, which may be a late one.
+GOALS = {'list': (0, 1.03), 'show': (0, 1.03),
+         'stop': (2, 1.15), 'start': (2, 1.15)}
 
 
 class Benchmark(base.LifecycleTestCase):
@@ -96,12 +97,12 @@ def main():
             statistics.median(ratios[order::2]) for order in (0, 1))
         # The most common count: now and then a heartbeat adds a statement.
         stock_count, our_count = map(statistics.mode, (stock_sql, our_sql))
-        good = (our_count <= stock_count + EXTRA_SQL.get(name, 0) and
-                ratio <= CPU_GOAL)
+        extra_sql, cpu_goal = GOALS[name]
+        good = our_count <= stock_count + extra_sql and ratio <= cpu_goal
         met = met and good
         print(f'{name}: SQL statements {our_count} / {stock_count}; CPU '
               f'{ratio:.3f} of {statistics.median(stock_cpu) * 1e3:.0f} ms '
-              f'(goal {CPU_GOAL}): {"met" if good else "MISSED"}')
+              f'(goal {cpu_goal}): {"met" if good else "MISSED"}')
     return 0 if met else 1
 
 

@@ -172,6 +172,18 @@ def end_arrival(
         states.DONE if arrived else states.REVOKED)
 
 
+def remove_folder(
+    manager: types.ComputeManager, context: types.Context,
+    migration: migrations.Migration,
+) -> None:
+    """Remove the folder that a failed move to a host on Ceph has left."""
+    instance = servers.load(context, migration.instance_uuid, ())
+    if instance and (instance.deleted or (
+        instance.host != manager.host and not instance.task_state
+    )) and migrations.is_latest_here(context, manager.host, migration):
+        guests.remove_folder(manager, instance)
+
+
 def power_off_double(
     manager: types.ComputeManager, context: types.Context,
     migration: migrations.Migration,

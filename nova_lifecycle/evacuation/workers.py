@@ -12,6 +12,7 @@ from oslo_log import log as logging
 from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import migrations
+from nova_lifecycle.adapters.nova import rbd
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle.adapters import types
@@ -130,6 +131,7 @@ class Leftovers(runtime.Worker):
         self._register_storage()
         self._clean_up(context)
         self._reconnect(context)
+        self._remove_folders(context.elevated(read_deleted='yes'))
 
     def _register_storage(self) -> None:
         if clock.now() >= self._register_at:
@@ -141,6 +143,17 @@ class Leftovers(runtime.Worker):
         runtime.for_each(
             queries.to_reconnect(context, self.manager.host),
             functools.partial(on_host.reconnect, self.manager, context))
+
+    def _remove_folders(self, context: types.Context) -> None:
+        host = self.manager.host
+        if folders := rbd.folders_without_guest(self.manager):
+            failed = migrations.evacuations(
+                context, host, [states.FAILED, states.REVOKED])
+            runtime.for_each(
+                (each for each in failed if each.dest_compute == host and
+                 each.instance_uuid in folders),
+                functools.partial(
+                    on_host.remove_folder, self.manager, context))
 
     def _clean_up(self, context: types.Context) -> None:
         host = self.manager.host

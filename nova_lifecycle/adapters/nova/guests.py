@@ -93,6 +93,12 @@ def remove_files(
     manager.driver.destroy(context, instance, network_model.NetworkInfo())
 
 
+def remove_folder(
+    manager: types.ComputeManager, instance: types.Instance,
+) -> None:
+    manager.driver.delete_instance_files(instance)
+
+
 def remove_stale_disks(
     manager: types.ComputeManager, context: types.Context,
     instance: types.Instance,

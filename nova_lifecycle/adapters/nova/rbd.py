@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """Servers' images in Ceph."""
 
+import os
 import re
 import typing as ty
 
 from nova.storage import rbd_utils
 from oslo_log import log as logging
+from oslo_utils import uuidutils
 
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
@@ -27,6 +29,16 @@ def images(driver: ty.Any) -> frozenset[str] | None:
 
 def has_images(manager: types.ComputeManager, uuid: str) -> bool:
     return any(name.startswith(uuid) for name in images(manager.driver) or ())
+
+
+def folders_without_guest(manager: types.ComputeManager) -> set[str]:
+    """List them, where they hold no disk and no other host shares them."""
+    if not (conf.CONF.libvirt.images_type == 'rbd' and
+            conf.CONF.workarounds.ensure_libvirt_rbd_instance_dir_cleanup):
+        return set()
+    return set(filter(
+        uuidutils.is_uuid_like, os.listdir(conf.CONF.instances_path),
+    )) - set(manager.driver.list_instance_uuids())
 
 
 def clear_unfinished_snapshots(

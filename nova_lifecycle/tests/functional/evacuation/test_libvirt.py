@@ -149,3 +149,28 @@ class LibvirtTest(base.EvacuationTestCase, libvirt_base.ServersTestBase):
             self.until(lambda: self.migrations(server)[0] in (
                 'failed', 'done'))
         spawn.assert_not_called()
+
+    def test_failed_move_leaves_no_folder_on_a_host_with_its_own(self):
+        kept, purged, bystander = self.boot(), self.boot(), self.boot()
+        self.fail_host('host1')
+        with mock.patch.object(self.driver('host2'), 'spawn',
+                               side_effect=OSError('cut short')):
+            for server in (kept, purged):
+                self.evacuate(server)
+                self.until(lambda s=server: self.migrations(s) == ['failed']
+                           and not self.instance(s).task_state)
+        self.act(purged, 'forceDelete')
+        self.wait_gone(purged)
+
+        def removed():
+            with mock.patch.object(
+                    self.driver('host2'), 'delete_instance_files') as remove:
+                self.run_workers()
+            return {call.args[0].uuid for call in remove.call_args_list}
+
+        self.flags(images_type='rbd', group='libvirt')
+        self.assertEqual(set(), removed())
+        self.flags(ensure_libvirt_rbd_instance_dir_cleanup=True,
+                   group='workarounds')
+        self.assertEqual({kept['id'], purged['id']}, removed())
+        self.assertTrue(self.exists(bystander))

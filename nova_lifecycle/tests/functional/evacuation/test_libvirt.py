@@ -159,7 +159,8 @@ class LibvirtTest(base.EvacuationTestCase, libvirt_base.ServersTestBase):
                 self.evacuate(server)
                 self.until(lambda s=server: self.migrations(s) == ['failed']
                            and not self.instance(s).task_state)
-        self.act(purged, 'forceDelete')
+        self.flags(reclaim_instance_interval=0)
+        self.call('DELETE', f'servers/{purged["id"]}')
         self.wait_gone(purged)
 
         def removed():

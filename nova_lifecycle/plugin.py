@@ -13,11 +13,13 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle.api import discovery
 from nova_lifecycle.api import faults
 from nova_lifecycle.api import microversion
+from nova_lifecycle.api import refusals
 from nova_lifecycle.api import routing
 from nova_lifecycle.api import server_options
 from nova_lifecycle import conf
 from nova_lifecycle.config_drive import feature as config_drive
 from nova_lifecycle.evacuation import feature as evacuation
+from nova_lifecycle.events import feature as events
 from nova_lifecycle.late_requests import feature as late_requests
 from nova_lifecycle.monitoring import feature as monitoring
 from nova_lifecycle.orphans import feature as orphans
@@ -27,10 +29,13 @@ from nova_lifecycle.runtime import hooks
 from nova_lifecycle.runtime import workers
 from nova_lifecycle.stop import feature as stop
 from nova_lifecycle.trash import feature as trash
+from nova_lifecycle.trash_offload import feature as trash_offload
+from nova_lifecycle.usage import feature as usage
 
 _WATCHED = (
     trash.FEATURE, evacuation.FEATURE, stop.FEATURE, config_drive.FEATURE,
-    orphans.FEATURE, late_requests.FEATURE)
+    orphans.FEATURE, late_requests.FEATURE, events.FEATURE,
+    trash_offload.FEATURE, usage.FEATURE)
 FEATURES = (*_WATCHED, monitoring.watching(_WATCHED))
 
 ROUTES = [
@@ -62,6 +67,13 @@ class LifecyclePlugin(plugins.Plugin):
     def check_request(self, req: webob.Request, body: ty.Any) -> None:
         with faults.translated():
             server_options.check_request(req, body, ACTION_OPTIONS)
+        server_options.note_action(req, body)
+
+    def explain_fault(
+        self, req: webob.Request, body: ty.Any, fault: ty.Any,
+    ) -> None:
+        refusals.explain(req, body, fault, (
+            each.explain for each in FEATURES if each.explain))
 
     def handle_server_request(
         self, req: webob.Request, action: str, instance: types.Instance,

@@ -2,18 +2,24 @@
 """Check what a request carries, before anything acts on it."""
 
 from collections import abc
+import datetime
 import re
 import typing as ty
 
 from nova.api.openstack import identity
+from nova.api.validation import parameter_types
 from nova.api.validation import validators
 from oslo_utils import strutils
+from oslo_utils import timeutils
 import webob
 
 from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
 from nova_lifecycle import exceptions
 
 MAX_TEXT_LENGTH = 255
+
+SERVER_NAME: dict[str, ty.Any] = parameter_types.name
 
 # Control characters, and what Nova's three-byte MySQL columns cannot compare.
 _UNSTORABLE = re.compile('[^\x20-\x7e\xa0-\ud7ff\ue000-\uffff]')
@@ -79,6 +85,20 @@ def check_body(req: webob.Request) -> None:
         raise exceptions.BadRequest('The body must be UTF-8.') from error
     if req.method == 'DELETE' and body not in ('', '{}', 'null'):
         raise exceptions.BadRequest('This call takes no body.')
+
+
+def moment(name: str, value: str) -> datetime.datetime:
+    try:
+        return clock.normalize(timeutils.parse_isotime(value))
+    except (ValueError, OverflowError) as error:
+        raise exceptions.BadRequest(
+            f'{name} must be an ISO 8601 time, such as '
+            f'2030-01-31T12:00:00Z.') from error
+
+
+def times(params: dict[str, str], *names: str) -> dict[str, datetime.datetime]:
+    return {name: moment(name, params[name])
+            for name in names if name in params}
 
 
 def flag(params: dict[str, str], name: str) -> bool:

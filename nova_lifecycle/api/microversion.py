@@ -15,6 +15,7 @@ VERSIONS: list[Version] = [
     (1, 0),  # The trash, evacuation jobs, stop modes and orphans.
     (1, 1),  # Refusals have an error_code.
     (1, 2),  # Metrics.
+    (1, 3),  # Released attachments, options of restore, and events.
 ]
 MIN_VERSION, MAX_VERSION = VERSIONS[0], VERSIONS[-1]
 

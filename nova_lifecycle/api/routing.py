@@ -79,6 +79,11 @@ class _Resource(wsgi.Resource):
             raise exception.MalformedRequestBody(reason=error) from error
 
 
+def route_of(req: webob.Request) -> str:
+    # The list of API versions is served without a route.
+    return getattr(req.environ.get('routes.route'), 'routepath', '')
+
+
 def to_nova(route: Route) -> tuple[str, dict[str, list[ty.Any]]]:
     """Return the route in the form of Nova's ``ROUTE_LIST``."""
     resource = functools.partial(_Resource, _Controller(route))

@@ -13,11 +13,14 @@ from urllib import parse
 
 import webob
 
+from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.api import inputs
+from nova_lifecycle.api import routing
 from nova_lifecycle import exceptions
 
 _BARE_NAMES = ('mode', 'acceptloss', 'onlytrashed', 'dryrun')
 _LIKENESS = 0.75
+_ACTION_ROUTE = '/servers/{id}/action'
 
 
 def check_request(
@@ -28,9 +31,8 @@ def check_request(
     :param schemas: our keys, by the actions that we extend. Nova gives those
         no arguments of its own.
     """
-    # The list of API versions is served without a route.
-    route = getattr(req.environ.get('routes.route'), 'routepath', '')
-    is_action = route.endswith('/servers/{id}/action')
+    route = routing.route_of(req)
+    is_action = route.endswith(_ACTION_ROUTE)
     is_delete = req.method == 'DELETE' and route.endswith('/servers/{id}')
     for name, _value in parse.parse_qsl(
             req.query_string, keep_blank_values=True):
@@ -49,6 +51,13 @@ def check_request(
         # Nova has already refused a body with any key beside the action.
         for action, options in body.items():
             _check_action(action, options, schemas)
+
+
+def note_action(req: webob.Request, body: ty.Any) -> None:
+    """Tell hooks, which get only the context, what is asked of a server."""
+    if isinstance(body, dict) and routing.route_of(req).endswith(
+            _ACTION_ROUTE):
+        contexts.note_action(req.environ['nova.context'], next(iter(body)))
 
 
 def _check_action(

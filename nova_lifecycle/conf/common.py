@@ -4,6 +4,8 @@
 from keystoneauth1 import loading
 from oslo_config import cfg
 
+from nova_lifecycle.conf import bounds
+
 OPTS: list[cfg.Opt] = [
     cfg.BoolOpt(
         'conductor_workers',
@@ -12,6 +14,15 @@ OPTS: list[cfg.Opt] = [
 Whether this conductor runs the periodic workers. They need the API database
 and every cell, so set this to false in cell conductors. Any number of
 top-level conductors may run them.
+"""),
+    cfg.IntOpt(
+        'event_retention',
+        default=400 * 86400,
+        min=0,
+        max=bounds.BEHIND,
+        help="""
+Seconds for which the audit trail keeps an event: 400 days by default. 0 keeps
+them for ever.
 """),
 ]
 

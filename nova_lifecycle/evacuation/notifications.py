@@ -8,6 +8,7 @@ from oslo_versionedobjects import fields
 
 from nova_lifecycle.adapters import types
 from nova_lifecycle.evacuation import records
+from nova_lifecycle.runtime import audit
 from nova_lifecycle.runtime import notifications as notify
 
 
@@ -70,7 +71,8 @@ def about_job(
             automatic=job.automatic, user_id=job.user_id,
             server_counts=dict(
                 collections.Counter(move.status for move in moves))),
-        error=job.status == records.INCOMPLETE)
+        error=job.status == records.INCOMPLETE,
+        subject=audit.Subject(context.user_id or job.user_id))
 
 
 def about_server(
@@ -84,10 +86,14 @@ def about_server(
             destination=move.destination, status=move.status,
             reason=move.reason, loses=move.loses,
             failed_attempts=len(move.failed_on)),
-        error=move.status == records.FAILED)
+        error=move.status == records.FAILED,
+        subject=None if move.status in (records.PENDING, records.MOVING) else
+        audit.Subject(
+            context.user_id or job.user_id, move.server_id, move.project_id))
 
 
 def about_brake(context: types.Context, host: str, reason: str) -> None:
     notify.emit(
         context, 'evacuation.held',
-        EvacuationHeldPayload(host=host, reason=reason), error=True)
+        EvacuationHeldPayload(host=host, reason=reason), error=True,
+        subject=audit.Subject(None))

@@ -139,9 +139,10 @@ def after_spawn(call: hooks.Call) -> None:
     vm_state, launched_at = instance.vm_state, instance.launched_at
     call()
     instance.system_metadata.pop(records.TO_RECONNECT, None)
+    # Nova counts a server's hours from its launch, and it was only moved.
+    instance.launched_at = launched_at
     if vm_state in rules.KEPT:
-        # It was only moved, and an offload is tied to the last launch.
-        instance.vm_state, instance.launched_at = vm_state, launched_at
+        instance.vm_state = vm_state
 
 
 def set_error(call: hooks.Call) -> None:

@@ -6,6 +6,7 @@ from oslo_versionedobjects import fields
 from nova_lifecycle.adapters import types
 from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import scan_store
+from nova_lifecycle.runtime import audit
 from nova_lifecycle.runtime import notifications as notify
 
 
@@ -53,7 +54,9 @@ def send(context: types.Context, event: str, finding: records.Finding) -> None:
         reason=finding.reason, status=finding.status,
         reachable=finding.reachable, first_seen_at=finding.first_seen_at,
         trash_at=finding.trash_at, new_user_id=finding.reassigning_to,
-        note=finding.note, acted_by=context.user_id))
+        note=finding.note, acted_by=context.user_id,
+    ), subject=audit.Subject(
+        context.user_id, finding.server_id, finding.project_id))
 
 
 def send_scan(context: types.Context, scan: scan_store.Scan) -> None:
@@ -62,4 +65,5 @@ def send_scan(context: types.Context, scan: scan_store.Scan) -> None:
         requested_by=scan.user_id, dry_run=scan.dry_run,
         orphans=scan.report.get('orphans', 0), error=scan.error)
     notify.emit(
-        context, f'orphan_scan.{scan.status}', payload, error=bool(scan.error))
+        context, f'orphan_scan.{scan.status}', payload, error=bool(scan.error),
+        subject=audit.Subject(scan.user_id))

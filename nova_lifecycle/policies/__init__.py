@@ -5,6 +5,7 @@ from oslo_policy import policy
 
 from nova_lifecycle.policies import base
 from nova_lifecycle.policies import evacuation
+from nova_lifecycle.policies import events
 from nova_lifecycle.policies import orphans
 from nova_lifecycle.policies import stop
 from nova_lifecycle.policies import trash
@@ -12,4 +13,4 @@ from nova_lifecycle.policies import trash
 
 def list_rules() -> list[policy.RuleDefault]:
     return [*base.RULES, *trash.RULES, *evacuation.RULES, *stop.RULES,
-            *orphans.RULES]
+            *orphans.RULES, *events.RULES]

@@ -8,6 +8,7 @@ PREFIX = 'os_compute_api:os-lifecycle'
 # Nova's own base rules, so that an operator's overrides of them carry over.
 ADMIN = 'rule:context_is_admin'
 PROJECT_READER_OR_ADMIN = 'rule:project_reader_or_admin'
+PROJECT_MEMBER_OR_ADMIN = 'rule:project_member_or_admin'
 ANYONE = '@'
 
 

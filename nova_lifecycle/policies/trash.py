@@ -9,8 +9,10 @@ SHOW = f'{base.PREFIX}:trash:show'
 SHOW_HOST = f'{base.PREFIX}:trash:show_host'
 SHOW_SERVER = f'{base.PREFIX}:trash:show_server'
 UPDATE = f'{base.PREFIX}:trash:update'
+SET_DEADLINE = f'{base.PREFIX}:trash:set_deadline'
 USAGE = f'{base.PREFIX}:trash:usage'
 RETENTION_SHOW = f'{base.PREFIX}:retentions:show'
+RETENTION_SHOW_OWN = f'{base.PREFIX}:retentions:show_own'
 RETENTION_INDEX = f'{base.PREFIX}:retentions:index'
 RETENTION_UPDATE = f'{base.PREFIX}:retentions:update'
 RETENTION_DELETE = f'{base.PREFIX}:retentions:delete'
@@ -33,10 +35,15 @@ RULES = [
     base.rule(
         SHOW_SERVER, base.ADMIN,
         'See a trashed server as SOFT_DELETED. Others get 404, which is what '
-        'clients wait for after a delete.',
+        'clients wait for after a delete. One that has released its '
+        'attachments is 404 to everybody.',
         'GET /servers/{server_id}'),
     base.rule(
         UPDATE, base.ADMIN, 'Hold a trashed server, or set its purge time.',
+        'PUT /os-lifecycle/trash/{server_id}'),
+    base.rule(
+        SET_DEADLINE, base.PROJECT_MEMBER_OR_ADMIN,
+        "Move a purge time within the project's retention. Since 1.3.",
         'PUT /os-lifecycle/trash/{server_id}'),
     base.rule(
         USAGE, base.ADMIN, 'Show the capacity that the trash holds.',
@@ -46,6 +53,10 @@ RULES = [
         'GET /os-lifecycle/retentions'),
     base.rule(
         RETENTION_SHOW, base.ADMIN, "Show a project's retention.",
+        'GET /os-lifecycle/retentions/{project_id}'),
+    base.rule(
+        RETENTION_SHOW_OWN, base.PROJECT_READER_OR_ADMIN,
+        "Show the retention of one's own project. Since 1.3.",
         'GET /os-lifecycle/retentions/{project_id}'),
     base.rule(
         RETENTION_UPDATE, base.ADMIN, "Set a project's retention.",

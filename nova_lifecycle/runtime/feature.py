@@ -10,6 +10,7 @@ import typing as ty
 if ty.TYPE_CHECKING:
     from nova_lifecycle.adapters.nova import rpc
     from nova_lifecycle.adapters import types
+    from nova_lifecycle.api import refusals
     from nova_lifecycle.api import routing
     from nova_lifecycle.runtime import hooks
     from nova_lifecycle.runtime import metrics
@@ -32,8 +33,11 @@ class Feature:
     after: abc.Mapping[str, hooks.Guard] = _none()
     #: By Nova's name for an action, the schema of each key that we add to it.
     action_options: abc.Mapping[str, dict[str, ty.Any]] = _none()
-    #: By ``Class.method``, for the methods that the series makes overridable.
+    #: By ``Class.method``, or by a function's name, for what the series makes
+    #: overridable.
     method_hooks: abc.Mapping[str, hooks.MethodHook] = _none()
+    #: Returns a sentence to add to a refusal of Nova's that it has caused.
+    explain: abc.Callable[[refusals.Refusal], str | None] | None = None
     #: Gets a service, and returns what stands before its RPC methods.
     rpc_guard: abc.Callable[[types.Service], rpc.Guard | None] | None = None
     #: By a service's binary, a class of RPC methods, made from the service.

@@ -16,6 +16,8 @@ from nova_lifecycle.runtime import feature
 
 TRASH = 'door:trash'
 DESTROY = 'door:destroy'
+#: A server that ran when it was deleted is restored, but has no host.
+RESTORED_OFFLOADED = 'restored:offloaded'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,8 +118,8 @@ def run_method(
                 **kwargs: ty.Any) -> ty.Any:
         return hook(Call(inner, args, kwargs))
 
-    owner = next(
-        each for each in type(args[0]).__mro__ if name in vars(each))
-    for hook in _hooks.get(('method_hooks', f'{owner.__name__}.{name}'), ()):
+    key = next((f'{each.__name__}.{name}' for first in args[:1]
+                for each in type(first).__mro__ if name in vars(each)), name)
+    for hook in _hooks.get(('method_hooks', key), ()):
         method = functools.partial(wrapped, hook, method)
     return method(*args, **kwargs)

@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Send a versioned notification on Nova's topic."""
+"""Send a versioned notification on Nova's topic, and keep it as an event."""
 
 from oslo_log import log as logging
 from oslo_versionedobjects import base
 
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
+from nova_lifecycle.runtime import audit
 
 LOG = logging.getLogger(__name__)
+
+# The column of an event that makes a payload's field needless.
+_COLUMNS = {'uuid': 'server_id'}
 
 # Gives a class its fields without adding it to the registry, which is global:
 # Nova would take a registered class for one of its own.
@@ -27,11 +31,24 @@ def emit(
     payload: LifecycleObject,
     *,
     error: bool = False,
+    subject: audit.Subject | None = None,
 ) -> None:
-    """Send ``lifecycle.<event>``. A failure never undoes what it reports."""
+    """Send ``lifecycle.<event>``. A failure never undoes what it reports.
+
+    :param subject: puts it in the audit trail too.
+    """
     payload.obj_reset_changes(recursive=True)
+    primitive = payload.obj_to_primitive()
     try:
-        rpc.notify(context, f'lifecycle.{event}', payload.obj_to_primitive(),
-                   error=error)
+        if subject:
+            audit.record(context, event, subject, {
+                name: value
+                for name, value in primitive['nova_object.data'].items()
+                if value is not None and
+                vars(subject).get(_COLUMNS.get(name, name)) != value})
+    except Exception:
+        LOG.exception('Could not record the event %s for %s', event, subject)
+    try:
+        rpc.notify(context, f'lifecycle.{event}', primitive, error=error)
     except Exception:
         LOG.exception('Could not send the notification lifecycle.%s', event)

@@ -4,6 +4,9 @@
 from collections import abc
 import functools
 
+from nova.compute import task_states
+from nova.compute import vm_states
+
 from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import shelve
@@ -98,6 +101,19 @@ def _destroy_shelved(found: state.Offload, call: hooks.Call) -> None:
     call()
 
 
+def _after_spawn(found: state.Offload, call: hooks.Call) -> None:
+    """Nova counts a server's hours from its launch, and this is none."""
+    instance = call.instance
+    vm_state, launched_at = instance.vm_state, instance.launched_at
+    is_start = instance.task_state == task_states.SPAWNING
+    call()
+    if is_start:
+        instance.launched_at = launched_at
+    if is_start or vm_state not in (vm_states.SHELVED, vm_states.SOFT_DELETED):
+        # In the save that ends it, as the launch no longer tells them apart.
+        state.stage(instance, state.NO_KEYS)
+
+
 def _init_instance(found: state.Offload, call: hooks.Call) -> None:
     # Nova would set these to ERROR, or plug in a guest that is half gone.
     if call.instance.vm_state not in states.SHELVED_STATES or (
@@ -150,5 +166,6 @@ METHODS: dict[str, hooks.MethodHook] = {
     # Not yet: Nova asks before it has saved that the server is back.
     'ComputeManager._delete_snapshot_of_shelved_instance': _if_offload(
         lambda found, call: None),
+    'ComputeManager._update_instance_after_spawn': _if_offload(_after_spawn),
     'ComputeManager._init_instance': _if_offload(_init_instance),
 }

@@ -4,6 +4,7 @@
 from oslo_versionedobjects import fields
 
 from nova_lifecycle.adapters import types
+from nova_lifecycle.runtime import audit
 from nova_lifecycle.runtime import notifications as notify
 
 
@@ -33,4 +34,7 @@ def send(
         uuid=instance.uuid, name=instance.display_name,
         project_id=instance.project_id, user_id=instance.user_id, cause=cause,
         error=error)
-    notify.emit(context, f'power.{event}', payload, error=error is not None)
+    notify.emit(
+        context, f'power.{event}', payload, error=error is not None,
+        subject=audit.Subject(
+            context.user_id, instance.uuid, instance.project_id))

@@ -1,6 +1,32 @@
 # SPDX-License-Identifier: Apache-2.0
 """What other features may ask of stop."""
 
+from nova.compute import vm_states
+
+from nova_lifecycle.adapters.nova import equipment
+from nova_lifecycle.adapters import types
+from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import start
+from nova_lifecycle.stop import state
+from nova_lifecycle.stop import store
 
 release_if_offloaded = start.release_if_offloaded
+start_offloaded = start.start
+#: From then on the sweep deletes it, once its server does not need it.
+record_snapshot = store.add_snapshot
+
+
+def loses_nothing(has: equipment.Equipment) -> bool:
+    """Whether a server that is off, on a host that is up, may be offloaded."""
+    return not rules.blockers(has, 'stop', vm_states.STOPPED, host_up=True)
+
+
+def keys_of_offloaded(
+    context: types.Context, instance: types.Instance, cause: str, zone: str,
+    snapshot: str | None,
+) -> dict[str, str | None]:
+    """Return the keys with which a start brings a server back."""
+    return state.Offload(
+        context, instance, cause, vm_states.STOPPED, zone, snapshot,
+        bool(instance.auto_disk_config), context.request_id, committed=True,
+    ).keys

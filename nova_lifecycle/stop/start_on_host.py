@@ -2,7 +2,6 @@
 """The host's part of starting an offloaded server."""
 
 from collections import abc
-import contextlib
 import typing as ty
 
 from nova.compute import power_state
@@ -48,8 +47,6 @@ def unshelve(offload: state.Offload, nova: abc.Callable[[], object]) -> None:
             return
         # Only now is it saved that the disk is on this host.
         snapshots.try_delete(context, offload.snapshot)
-        with contextlib.suppress(exceptions.ServerChanged):
-            offload.write(state.NO_KEYS)
         offload.announce('started')
 
 

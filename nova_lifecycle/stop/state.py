@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """What is stored with a server that a stop offloads.
 
-The keys are written in the same save as the task state. They count only for
-the launch that they were written in: once the server is back on a host, by
-whatever way, they say nothing of a later shelve.
+The keys are written in the same save as the task state, and removed in the one
+that puts the server back on a host. They count only for the launch that they
+were written in, as a host without the plugin leaves them.
 """
 
 from __future__ import annotations
@@ -56,7 +56,7 @@ class Offload:
 
     context: types.Context
     instance: types.Instance
-    #: ``stop``, ``suspend`` or ``idle``.
+    #: ``stop``, ``suspend``, ``idle`` or ``trash``.
     cause: str
     #: The vm_state in which the offload was asked for.
     from_state: str

@@ -37,10 +37,17 @@ def refuse_if_busy(instance: types.Instance, outcome: str) -> None:
             task_states.SOFT_DELETING: 'being powered off for the trash',
             task_states.RESTORING: 'being restored',
             entry.RESERVED: 'being restored',
+            task_states.SHELVING_OFFLOADING: 'giving up its host',
         }.get(instance.task_state, 'being moved to another host')
         raise exceptions.Busy(
             f'Server {instance.uuid} cannot be {outcome} while it is {doing}. '
             f'Check its state again in a moment.')
+
+
+def call_off_upload(context: types.Context, instance: types.Instance) -> None:
+    """Nobody has to wait for an offload that has destroyed nothing yet."""
+    if states.is_trashed(instance) and instance.task_state in entry.UPLOADING:
+        servers.swap(context, instance, task_state=None)
 
 
 def idle_entry(instance: types.Instance, outcome: str) -> entry.Entry:
@@ -73,6 +80,7 @@ def update(
             f'purge_at must be between now ({clock.to_text(clock.now())}) and '
             f'ten years from now. To purge the server now, use the '
             f'forceDelete action; to keep it without end, set held.')
+    call_off_upload(context, instance)
     record = idle_entry(instance, 'changed')
     # With no deadline at all, Nova's own task would purge it at once.
     fresh = clock.after(max(

@@ -47,10 +47,24 @@ PURGE_ERROR = 'lifecycle_trash_purge_error'
 INTERRUPTED = 'lifecycle_trash_interrupted'
 #: Missing if the deadline was set while an owner's lock still stopped a purge.
 IGNORES_LOCK = 'lifecycle_trash_ignores_lock'
+#: How far it is with giving up its attachments. Missing if it keeps them.
+RELEASE = 'lifecycle_trash_release'
+#: Who asked for the restore or the purge that is under way.
+ASKED_BY = 'lifecycle_trash_asked_by'
 KEYS = (DELETED_AT, DELETED_BY, PURGE_AT, PREVIOUS_STATE, HOSTNAME, WARNED_OF,
-        PURGE_ERROR, INTERRUPTED, IGNORES_LOCK)
+        PURGE_ERROR, INTERRUPTED, IGNORES_LOCK, RELEASE, ASKED_BY)
 
 NO_KEYS: abc.Mapping[str, None] = dict.fromkeys(KEYS)
+
+#: These outlast the trash. The id of the root volume that it gave up.
+LACKS_ROOT = 'lifecycle_trash_lacks_root'
+#: Its host has yet to connect the ports and volumes that it got back.
+TO_CONNECT = 'lifecycle_trash_to_connect'
+
+#: The tasks of an offload in the trash while the disk is still whole. Whoever
+#: clears one calls the offload off.
+UPLOADING = (task_states.SHELVING, task_states.SHELVING_IMAGE_PENDING_UPLOAD,
+             task_states.SHELVING_IMAGE_UPLOADING)
 
 #: The task state that keeps a server's place while a restore is checked.
 RESERVED = task_states.SCHEDULING

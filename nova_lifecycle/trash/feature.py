@@ -5,6 +5,7 @@ from nova_lifecycle.runtime import feature
 from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle.trash import api
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import gaps
 from nova_lifecycle.trash import hooks
 from nova_lifecycle.trash import metrics
 from nova_lifecycle.trash import remains
@@ -22,4 +23,5 @@ FEATURE = feature.Feature(
     endpoints={runtime.COMPUTE: remains.Endpoint},
     gauges=metrics.GAUGES,
     workers=(workers.Reclaim, workers.Sweep),
-    metadata_keys=entry.KEYS)
+    metadata_keys=(
+        *entry.KEYS, entry.LACKS_ROOT, entry.TO_CONNECT, gaps.KEY))

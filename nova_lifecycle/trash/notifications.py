@@ -4,6 +4,7 @@
 from oslo_versionedobjects import fields
 
 from nova_lifecycle.adapters import types
+from nova_lifecycle.runtime import audit
 from nova_lifecycle.runtime import notifications as notify
 from nova_lifecycle.trash import entry
 
@@ -37,4 +38,5 @@ def send(
         host=instance.host, deleted_by=record.deleted_by,
         deleted_at=record.deleted_at, purge_at=record.deadline.purge_at,
         held=record.deadline.held, purge_error=record.purge_error,
-    ), error=event == 'purge_failed')
+    ), error=event.endswith('_failed'), subject=audit.Subject(
+        context.user_id, instance.uuid, instance.project_id))

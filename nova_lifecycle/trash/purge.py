@@ -236,6 +236,7 @@ def purge_now(context: types.Context, instance: types.Instance) -> None:
             f'Server {instance.uuid} is not in the trash, so it was not '
             f'purged. It may have just been restored.')
     _pass_door(context, instance)
+    control.call_off_upload(context, instance)
     if instance.task_state not in (
             task_states.DELETING, task_states.SOFT_DELETING):
         control.refuse_if_busy(instance, 'purged')

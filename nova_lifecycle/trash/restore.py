@@ -17,14 +17,19 @@ from nova_lifecycle.adapters.nova import resizes
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
+from nova_lifecycle.runtime import hooks
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import gaps
 from nova_lifecycle.trash import notifications
 from nova_lifecycle.trash import rules
 
 
 def restore(context: types.Context, instance: types.Instance) -> None:
     """Answer a user's restore."""
+    if instance.task_state in entry.UPLOADING:
+        locks.check_lock(context, instance)
+        control.call_off_upload(context, instance)
     record = control.idle_entry(instance, 'restored')
     locks.check_lock(context, instance)
     # Reserve, then look: of two restores at once, one sees the other.
@@ -32,7 +37,8 @@ def restore(context: types.Context, instance: types.Instance) -> None:
     try:
         _check(context, instance, record)
         state = rules.state_after_restore(
-            record.previous_state, hosts.can_reach(context, instance))
+            record.previous_state, hosts.can_reach(context, instance),
+            bool(instance.host))
         if state == vm_states.RESIZED and not resizes.reopen(
                 context, instance):
             state = vm_states.STOPPED
@@ -51,6 +57,8 @@ def restore(context: types.Context, instance: types.Instance) -> None:
     action_log.start(context, instance, 'restore')
     if state == vm_states.ACTIVE:
         servers.cast(context, instance, 'restore_instance')
+    elif record.previous_state == vm_states.ACTIVE and not instance.host:
+        hooks.after(hooks.RESTORED_OFFLOADED, context, instance)
 
 
 def _check(
@@ -78,7 +86,9 @@ def _begin(
     record = control.with_grace(record)
     hostname = {'hostname': record.hostname} if record.hostname else {}
     servers.swap(
-        context, instance, {**record.keys, entry.INTERRUPTED: None},
+        context, instance,
+        {**record.keys, **gaps.ending_now(instance, record.deleted_at),
+         entry.INTERRUPTED: None},
         task_state=task_states.RESTORING, deleted_at=record.deleted_at_column,
         **hostname)
 
@@ -92,8 +102,10 @@ def restore_in_database(
         'power_state': rules.power_after_restore(instance.power_state)}
     if record.hostname:
         values['hostname'] = record.hostname
-    servers.swap(context, instance, entry.NO_KEYS, vm_state=vm_state,
-                 task_state=None, deleted_at=None, **values)
+    servers.swap(
+        context, instance,
+        {**entry.NO_KEYS, **gaps.ending_now(instance, record.deleted_at)},
+        vm_state=vm_state, task_state=None, deleted_at=None, **values)
     notifications.send(context, 'restored', instance, record)
 
 

@@ -98,8 +98,12 @@ def needs_power_off(
     return vm_state not in _AT_REST
 
 
-def state_after_restore(previous_state: str, host_up: bool) -> str:
+def state_after_restore(
+    previous_state: str, host_up: bool, has_host: bool = True,
+) -> str:
     """Only a server that was running is booted: the others' memory is gone."""
+    if not has_host and previous_state != vm_states.ERROR:
+        return vm_states.SHELVED_OFFLOADED
     if previous_state in (*_AT_REST, vm_states.ERROR, vm_states.RESIZED):
         return previous_state
     if previous_state == vm_states.ACTIVE and host_up:
@@ -167,6 +171,9 @@ def next_step(
         return Step.FINISH_PURGE
     if seen.task_state == entry.RESERVED:
         return Step.UNRESERVE if is_stale(row, now) else None
+    if seen.task_state == task_states.SHELVING_OFFLOADING:
+        # Its disk may be gone, so only the end of the offload clears this.
+        return None
     if seen.task_state is not None:
         return Step.UNRESERVE if is_stale(row, now, ABANDONED_AFTER) else None
     if seen.locked and row.locked_by != 'owner':

@@ -1,7 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
 """What other features may ask of the trash."""
 
+from nova_lifecycle.trash import control
 from nova_lifecycle.trash import delete
+from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import gaps
+from nova_lifecycle.trash import listing
+from nova_lifecycle.trash import notifications
 from nova_lifecycle.trash import recovery
 from nova_lifecycle.trash import retention
 
@@ -9,3 +14,12 @@ move_to_trash = delete.move_to_trash
 finish_without_host = recovery.finish_without_host
 retention_of = retention.for_project
 is_on = retention.trash_is_on
+entry_of = control.read
+gaps_of = gaps.read
+announce = notifications.send
+usage = listing.usage
+
+DELETED_AT = entry.DELETED_AT
+RELEASE = entry.RELEASE
+LACKS_ROOT = entry.LACKS_ROOT
+TO_CONNECT = entry.TO_CONNECT

@@ -11,7 +11,8 @@ from nova_lifecycle.db import base
 RETENTIONS = sa.Table(
     'lifecycle_retentions', base.METADATA,
     sa.Column('project_id', sa.String(255), primary_key=True),
-    *base.optional(sa.Integer, 'seconds', 'max_servers'))
+    *base.optional(sa.Integer, 'seconds', 'max_servers'),
+    *base.optional(sa.String(16), 'attachments'))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Rule:
     project_id: str
     seconds: int | None
     max_servers: int | None
+    attachments: str | None
 
 
 def get(context: ty.Any, project_id: str) -> Rule | None:
@@ -36,7 +38,7 @@ def page(context: ty.Any, length: int, marker: str | None) -> list[Rule]:
 
 @base.inserter
 def update(
-    context: ty.Any, project_id: str, values: dict[str, int | None],
+    context: ty.Any, project_id: str, values: dict[str, int | str | None],
 ) -> Rule | None:
     """Set the values that are given, and keep the others."""
     if not base.write(context, sa.update(RETENTIONS).filter_by(

@@ -100,3 +100,12 @@ def acting_for(context: types.Context, user_id: str | None) -> types.Context:
     context = renewed(context)
     context.user_id = user_id
     return context
+
+
+def note_action(context: types.Context, action: str) -> None:
+    context.lifecycle_action = action
+
+
+def action_of(context: types.Context) -> str | None:
+    """Return the server action that a request asks for, by Nova's name."""
+    return getattr(context, 'lifecycle_action', None)

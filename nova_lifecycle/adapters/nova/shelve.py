@@ -18,7 +18,6 @@ from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
-from nova_lifecycle import clock
 from nova_lifecycle import exceptions
 
 #: What Nova keeps in the system_metadata of a shelved server.
@@ -153,6 +152,5 @@ def record_spawn(
 ) -> None:
     """Record what is left to record of a guest that was found spawned."""
     configdrive.update_instance(instance)
-    instance.launched_at = clock.now()
     instance.save()
     manager._update_scheduler_instance_info(context, instance)

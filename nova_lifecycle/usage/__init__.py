@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What Nova reports of a trashed server, for those who bill."""

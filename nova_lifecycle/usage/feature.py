@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What Nova reports of a trashed server, for those who bill."""
+
+from nova_lifecycle.runtime import feature
+
+FEATURE = feature.Feature()

@@ -3,6 +3,7 @@
 
 import argparse
 from collections import abc
+import functools
 import logging
 import time
 import typing as ty
@@ -11,6 +12,7 @@ from osc_lib.command import command
 from osc_lib import exceptions
 
 from nova_lifecycle.osc import client
+from nova_lifecycle.osc import names
 from nova_lifecycle.osc import values
 
 LOG = logging.getLogger(__name__)
@@ -21,6 +23,13 @@ DEFAULT_TIMEOUT = '10m'
 # What take_action() returns: for a Lister, and for a ShowOne.
 Table = tuple[abc.Sequence[str], abc.Iterable[abc.Sequence[ty.Any]]]
 Record = tuple[abc.Sequence[str], abc.Iterable[ty.Any]]
+
+# A column of IDs: what they identify, and the column of names beside it.
+_NAMED = {
+    'Project ID': ('project', 'Project Name'),
+    'User ID': ('user', 'User Name'),
+    'Deleted By': ('user', 'Deleted By Name'),
+}
 
 
 class Command(command.Command):
@@ -41,13 +50,69 @@ class Command(command.Command):
         api.require_plugin()
         return api
 
+    @functools.cached_property
+    def names(self) -> names.Names:
+        return names.Names(self.app.client_manager)
+
+    def say(self, text: str) -> None:
+        print(text, file=self.app.stderr, flush=True)
+
+    def ask(self, question: str) -> None:
+        """Raise unless the answer is yes."""
+        print(f'{question} [y/N] ', end='', file=self.app.stderr, flush=True)
+        if self.app.stdin.readline().strip().lower() not in ('y', 'yes'):
+            raise exceptions.CommandError(
+                'Nothing was changed. Answer "y", or pass --yes.')
+
+
+def _shown(
+    args: argparse.Namespace, row: abc.Iterable[ty.Any],
+) -> list[ty.Any]:
+    if args.formatter in ('json', 'yaml'):  # They have their own escapes.
+        return list(row)
+    return [values.printable(cell) if isinstance(cell, str) else cell
+            for cell in row]
+
+
+def shows_added_column(args: argparse.Namespace, heading: str) -> bool:
+    """Scripts read ``-f value`` and ``-f csv`` by position, so must ask."""
+    asked = {name.strip().lower().replace(' ', '_')
+             for name in (*args.columns, *args.sort_columns)}
+    return heading.lower().replace(' ', '_') in asked or not (
+        args.columns or args.formatter in ('value', 'csv'))
+
 
 class Lister(Command, command.Lister):
-    pass
+    """Puts names beside the IDs of projects and users."""
+
+    def produce_output(
+        self,
+        parsed_args: argparse.Namespace,
+        column_names: abc.Sequence[str],
+        data: abc.Iterable[abc.Sequence[ty.Any]],
+    ) -> int:
+        headings, rows = list(column_names), [list(row) for row in data]
+        for id_heading, (kind, heading) in _NAMED.items():
+            if id_heading in headings and shows_added_column(
+                    parsed_args, heading):
+                at = headings.index(id_heading)
+                headings.insert(at + 1, heading)
+                for row in rows:
+                    row.insert(at + 1, self.names.of(kind, row[at]) or '')
+        return super().produce_output(
+            parsed_args, headings, [_shown(parsed_args, row) for row in rows])
 
 
 class ShowOne(Command, command.ShowOne):
-    pass
+
+    def produce_output(
+        self,
+        parsed_args: argparse.Namespace,
+        column_names: abc.Sequence[str],
+        data: abc.Sequence[ty.Any],
+    ) -> int:
+        return super().produce_output(
+            parsed_args, column_names, _shown(parsed_args, data))
 
 
 def table(
@@ -83,6 +148,29 @@ def add_paging_options(parser: argparse.ArgumentParser) -> None:
         metavar='<id>',
         help='Start after the entry with this ID',
     )
+
+
+def add_time_filters(parser: argparse.ArgumentParser, what: str) -> None:
+    for option, side in (('--since', 'at or after'), ('--before', 'before')):
+        parser.add_argument(
+            option,
+            metavar='<when>',
+            type=values.past_moment,
+            help=f'Only {what} {side} this time: how long ago, such as 10m '
+                 'or 2d, or a time such as 2027-01-31T18:00Z',
+        )
+
+
+def time_filters(args: argparse.Namespace) -> tuple[str | None, str | None]:
+    """``--since`` and ``--before``, as the API writes times."""
+    since, before = (
+        when and values.format_moment(when)
+        for when in (args.since, args.before))
+    if since and before and since >= before:
+        raise exceptions.CommandError(
+            f'Nothing is both since {since} and before {before}. Give --since '
+            'the earlier time, such as --since 2h --before 1h.')
+    return since, before
 
 
 def add_wait_options(parser: argparse.ArgumentParser, until: str) -> None:

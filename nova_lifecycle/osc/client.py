@@ -1,8 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """A small REST client for the lifecycle API under the compute endpoint."""
 
+from collections import abc
+import contextlib
+import copy
 import dataclasses
+import datetime
+import email.utils
 import functools
+import re
 import typing as ty
 from urllib import parse
 
@@ -12,6 +18,11 @@ VERSION_HEADER = 'OpenStack-Nova-Lifecycle-API-Version'
 ROOT = '/os-lifecycle'
 
 Json = dict[str, ty.Any]
+Version = tuple[int, int]
+
+FIRST: Version = (1, 0)
+#: Released attachments, options of restore, events, and more for members.
+V1_3: Version = (1, 3)
 
 
 class ApiError(exceptions.CommandError):
@@ -41,6 +52,19 @@ def _reason(response: ty.Any) -> str:
         return response.reason or 'The request failed'
 
 
+def _parse_version(text: str) -> Version:
+    match = re.fullmatch(r'([0-9]{1,9})\.([0-9]{1,9})', text)
+    if not match:
+        raise exceptions.CommandError(
+            f'{text!r} is not a nova-lifecycle API version. Give '
+            '--os-lifecycle-api-version as MAJOR.MINOR, such as 1.3.')
+    return int(match[1]), int(match[2])
+
+
+def _text(version: Version) -> str:
+    return f'{version[0]}.{version[1]}'
+
+
 def path(*segments: str) -> str:
     """The path of one of our resources; a segment stays one segment."""
     for segment in segments:
@@ -63,11 +87,27 @@ class Client:
     """Sends our microversion, and raises ApiError on an error reply.
 
     :param adapter: a keystoneauth adapter for the compute service
+    :param version: the highest to use; an older cloud gets its own highest
     """
 
     def __init__(self, adapter: ty.Any, version: str = '1.0') -> None:
         self._adapter = adapter
-        self._version = version
+        self._ceiling = _parse_version(version)
+        # Known once the cloud has been asked for its features.
+        self._cloud_version = FIRST
+        self._options: Json = {}
+        self._clock_offset = datetime.timedelta()
+
+    def impatient(self, seconds: float) -> 'Client':
+        """A client for extras: it waits this long, and never tries again."""
+        other = copy.copy(self)
+        other._options = {
+            'timeout': seconds, 'connect_retries': 0, 'status_code_retries': 0}
+        return other
+
+    @property
+    def _version(self) -> Version:
+        return min(self._ceiling, self._cloud_version)
 
     def request(
         self,
@@ -87,7 +127,7 @@ class Client:
             if value is not None and value is not False
         }
         response = self._send(
-            method, url, self._version, json=body, params=query)
+            method, url, _text(self._version), json=body, params=query)
         if not response.content:
             return {}
         try:
@@ -104,13 +144,21 @@ class Client:
         self, method: str, url: str, version: str, **options: ty.Any,
     ) -> ty.Any:
         response = self._adapter.request(
-            url, method, raise_exc=False, **options,
+            url, method, raise_exc=False, **self._options, **options,
             headers={VERSION_HEADER: version, 'Accept': 'application/json'})
+        with contextlib.suppress(ValueError, TypeError):
+            sent = email.utils.parsedate_to_datetime(
+                response.headers.get('Date'))
+            self._clock_offset = sent - datetime.datetime.now(datetime.UTC)
         if response.status_code == 404:
             raise NotFound(response)
         if response.status_code >= 400:
             raise ApiError(response)
         return response
+
+    def cloud_time(self) -> datetime.datetime:
+        """The time by the clock of the last reply; up to a second slow."""
+        return datetime.datetime.now(datetime.UTC) + self._clock_offset
 
     def metrics(self) -> str:
         return self._send('GET', f'{ROOT}/metrics', '1.2').text
@@ -138,9 +186,12 @@ class Client:
     def features(self) -> dict[str, bool] | None:
         """Which features are on, or None on a cloud without the plugin."""
         try:
-            return dict(self.get(ROOT).get('features', {}))
+            reply = self.get(ROOT)
         except NotFound:
             return None
+        self._cloud_version = _parse_version(
+            reply.get('version', {}).get('max_version', '1.0'))
+        return dict(reply.get('features', {}))
 
     def has_feature(self, feature: str) -> bool:
         return bool(self.features and self.features.get(feature))
@@ -151,21 +202,53 @@ class Client:
                 'This cloud does not run nova-lifecycle: its compute API has '
                 f'no {ROOT}. Ask its operator to install and enable it.')
 
+    def supports(self, version: Version) -> bool:
+        return self.features is not None and self._version >= version
+
+    def require(self, version: Version, what: str) -> None:
+        if not self.supports(version):
+            raise exceptions.CommandError(self._needs(version, what))
+
+    @contextlib.contextmanager
+    def members_need(self, version: Version, what: str) -> abc.Iterator[None]:
+        """Explain a 403 for what was an administrator's before a version."""
+        try:
+            yield
+        except ApiError as error:
+            if error.status_code != 403 or self.supports(version):
+                raise
+            raise exceptions.CommandError(
+                f'{error} For a member, {self._needs(version, what)}')
+
+    def _needs(self, version: Version, what: str) -> str:
+        needs = f'{what} needs nova-lifecycle API {_text(version)}'
+        if self._cloud_version < version:
+            return (f'{needs}, and this cloud has '
+                    f'{_text(self._cloud_version)}. Ask its operator to '
+                    'upgrade.')
+        return (f'{needs}, and --os-lifecycle-api-version is '
+                f'{_text(self._ceiling)}. Raise it, or leave it out.')
+
     def list_all(
         self,
         url: str,
         key: str,
         limit: int | None = None,
         marker: str | None = None,
+        keep: abc.Callable[[Json], bool] | None = None,
         **params: ty.Any,
     ) -> Listing:
-        """Read a collection page by page, up to ``limit`` items in all."""
+        """Read a collection page by page, up to ``limit`` items in all.
+
+        :param keep: a filter that the API lacks; only what it keeps counts
+        """
         listing = Listing()
         seen_markers = {marker}
         while True:
             wanted = None if limit is None else limit - len(listing.items)
-            page = self.get(url, limit=wanted, marker=marker, **params)
-            listing.items.extend(page[key][:wanted])
+            page = self.get(
+                url, limit=None if keep else wanted, marker=marker, **params)
+            listing.items.extend(list(filter(keep, page[key]))[:wanted])
             listing.unavailable_cells.update(page.get('unavailable_cells', ()))
             marker = _next_marker(page.get(f'{key}_links', []))
             if marker is None or len(listing.items) == limit:

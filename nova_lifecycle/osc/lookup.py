@@ -3,6 +3,7 @@
 
 import argparse
 from collections import abc
+import re
 import typing as ty
 import uuid
 
@@ -10,6 +11,7 @@ from openstack import exceptions as sdk_exceptions
 from osc_lib import exceptions
 
 from nova_lifecycle.osc import client
+from nova_lifecycle.osc import values
 
 
 def as_uuid(text: str) -> str | None:
@@ -27,6 +29,7 @@ def find_one(
     by_name: abc.Callable[[str], client.Listing],
     id_key: str = 'id',
     hint: str = '',
+    describe: abc.Callable[[client.Json], str] | None = None,
 ) -> client.Json:
     """Find by ID, then by name; anything but one sure match is an error.
 
@@ -34,6 +37,7 @@ def find_one(
     :param by_id: raises client.NotFound when there is no such ID
     :param by_name: lists the items with exactly that name
     :param hint: a sentence to add when nothing matches
+    :param describe: a line that tells an item from its namesakes
     """
     if not name_or_id.strip():
         raise exceptions.CommandError(f'Give the name or ID of a {kind}.')
@@ -47,9 +51,11 @@ def find_one(
     found = by_name(name_or_id)
     ids = ', '.join(item[id_key] for item in found.items)
     if len(found.items) > 1:
+        choices = f' {ids}' if describe is None else ''.join(
+            f'\n  {describe(item)}' for item in found.items)
         raise exceptions.CommandError(
             f'More than one {kind} is named {name_or_id!r}. Use one of these '
-            f'IDs: {ids}')
+            f'IDs:{choices}')
     if found.unavailable_cells:
         raise exceptions.CommandError(
             f'A cell is down, so the name {name_or_id!r} can not be told to '
@@ -118,13 +124,26 @@ def _identity_id(
     raise exceptions.CommandError(problem)
 
 
+def servers_named(
+    api: client.Client, name: str, **params: ty.Any,
+) -> list[client.Json]:
+    """The servers outside the trash that have exactly this name."""
+    # Nova takes a regular expression, in its database's dialect. A dot may
+    # match only one byte of a character.
+    pattern = re.sub(r'[^A-Za-z0-9_-]+', '.+', name)
+    return api.list_all(
+        '/servers', 'servers', keep=lambda server: server['name'] == name,
+        name=f'^{pattern}$', **params).items
+
+
 def add_place_filters(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         '--project', metavar='<project>',
         help='Only this project (name or ID; admin only)')
     add_domain_option(parser, 'project')
     parser.add_argument(
-        '--host', metavar='<host>', help='Only this compute host (admin only)')
+        '--host', metavar='<host>', type=values.not_blank,
+        help='Only this compute host (admin only)')
 
 
 def place_filters(manager: ty.Any, args: argparse.Namespace) -> client.Json:

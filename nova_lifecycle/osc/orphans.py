@@ -58,10 +58,6 @@ def _owner(command: base.Command, args: argparse.Namespace) -> client.Json:
     return owner
 
 
-def _say(command: base.Command, text: str) -> None:
-    print(text, file=command.app.stderr, flush=True)
-
-
 def _label(orphan: client.Json) -> str:
     # The name was chosen by a user, and goes to an administrator's terminal.
     return f'{orphan["server_id"]} ({orphan["name"]!r})'
@@ -142,7 +138,7 @@ class ScanOrphan(base.ShowOne):
                 f', {scan["owners_checked"]} of {scan["owners"]} owners of '
                 f'{scan["servers"]} servers checked')
         if progress != self._last_progress:
-            _say(self, progress)
+            self.say(progress)
             self._last_progress = progress
         return bool(scan['status'] != 'running')
 
@@ -317,12 +313,8 @@ class _Action(base.Command):
     def _confirm(self, orphans: list[client.Json]) -> None:
         for orphan in orphans:
             used = ', others can reach it' if orphan['reachable'] else ''
-            _say(self, f'  {_label(orphan)}: {orphan["status"]}{used}')
-        print(f'{self.verb.capitalize()} {len(orphans)} server(s)? [y/N] ',
-              end='', file=self.app.stderr, flush=True)
-        if self.app.stdin.readline().strip().lower() not in ('y', 'yes'):
-            raise exceptions.CommandError(
-                'Nothing was changed. Answer "y", or pass --yes.')
+            self.say(f'  {_label(orphan)}: {orphan["status"]}{used}')
+        self.ask(f'{self.verb.capitalize()} {len(orphans)} server(s)?')
 
     def _act(self, server_id: str, body: client.Json) -> None:
         reply = self.api.post(

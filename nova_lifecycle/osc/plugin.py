@@ -12,8 +12,8 @@ from nova_lifecycle.osc import client
 
 API_NAME = 'lifecycle'
 API_VERSION_OPTION = 'os_lifecycle_api_version'
-DEFAULT_API_VERSION = '1.0'
-API_VERSIONS = ('1.0', '1.1', '1.2')
+DEFAULT_API_VERSION = '1.3'
+API_VERSIONS = ('1.0', '1.1', '1.2', '1.3')
 
 
 def make_client(instance: ty.Any) -> client.Client:
@@ -28,7 +28,7 @@ def build_option_parser(
         '--os-lifecycle-api-version',
         metavar='<lifecycle-api-version>',
         default=os.environ.get('OS_LIFECYCLE_API_VERSION'),
-        help=f'nova-lifecycle API version, default={DEFAULT_API_VERSION} '
-             '(Env: OS_LIFECYCLE_API_VERSION)',
+        help=f'Highest nova-lifecycle API version to use, '
+             f'default={DEFAULT_API_VERSION} (Env: OS_LIFECYCLE_API_VERSION)',
     )
     return parser

@@ -38,6 +38,21 @@ _DURATION_HINT = (
 _TIME_HINT = (
     'give the year first, such as 2027-01-31T18:00Z or '
     '"2027-01-31 18:00+01:00"')
+# Control characters, and those that break a line or turn it round.
+_UNPRINTABLE = re.compile(
+    r'[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]')
+
+
+def printable(text: str) -> str:
+    """Someone else's text, made unable to drive a terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def not_blank(text: str) -> str:
+    """Refuse what an unset shell variable leaves."""
+    if not text.strip():
+        raise argparse.ArgumentTypeError('the value is empty')
+    return text
 
 
 def _tidy(text: str) -> str:
@@ -108,6 +123,14 @@ def moment(text: str) -> datetime.datetime:
     except (ValueError, OverflowError) as error:
         why = _TIME_HINT if 'isoformat' in str(error) else error
         raise argparse.ArgumentTypeError(f'invalid time {text!r}: {why}')
+
+
+def past_moment(text: str) -> datetime.datetime:
+    """A time, or a duration that counts back from now."""
+    if re.match(r'[0-9]+[-/:]', _tidy(text)):
+        return moment(text)
+    ago = datetime.timedelta(seconds=duration(text))
+    return (datetime.datetime.now(datetime.UTC) - ago).replace(microsecond=0)
 
 
 def format_moment(when: datetime.datetime) -> str:

@@ -3,8 +3,10 @@
 
 import io
 import json
+import re
 import shlex
 import types
+from unittest import mock
 
 import fixtures
 from keystoneauth1 import adapter
@@ -14,9 +16,30 @@ from requests_mock.contrib import fixture as requests_fixture
 import testtools
 
 from nova_lifecycle.osc import client
+from nova_lifecycle.osc import plugin
 
 ENDPOINT = 'http://nova.test/v2.1'
+KEYSTONE = 'http://keystone.test/v3'
+GLANCE = 'http://glance.test/v2'
 FEATURES = ('trash', 'evacuation', 'stop_mode', 'config_drive', 'orphans')
+
+
+def service(endpoint):
+    return adapter.Adapter(session.Session(), endpoint_override=endpoint)
+
+
+def hooked(command_class, hook_class):
+    def build(app, args):
+        command = command_class(app, args)
+        command._hooks = [types.SimpleNamespace(obj=hook_class(command))]
+        return command
+    return build
+
+
+class Terminal(io.StringIO):
+
+    def isatty(self):
+        return True
 
 
 class CommandTestCase(testtools.TestCase):
@@ -27,11 +50,23 @@ class CommandTestCase(testtools.TestCase):
         self.log = self.useFixture(fixtures.FakeLogger())
         self.useFixture(
             fixtures.MonkeyPatch('nova_lifecycle.osc.base.POLL_SECONDS', 0))
-        self.api = client.Client(
-            adapter.Adapter(session.Session(), endpoint_override=ENDPOINT))
-        self.manager = types.SimpleNamespace(lifecycle=self.api)
-        features = dict.fromkeys(FEATURES, True)
-        self.reply('GET', '/os-lifecycle', {'features': features})
+        self.manager = types.SimpleNamespace(
+            sdk_connection=mock.Mock(),
+            auth_ref=types.SimpleNamespace(
+                project_id='p1', project_name='demo',
+                user_id='u1', username='me'))
+        self.identity = self.manager.sdk_connection.identity
+        self.identity.get = service(KEYSTONE).get
+        self.manager.sdk_connection.image.get = service(GLANCE).get
+        self.http.get(re.compile(KEYSTONE), status_code=403)
+        self.use_cloud(plugin.DEFAULT_API_VERSION)
+
+    def use_cloud(self, version, ceiling=plugin.DEFAULT_API_VERSION):
+        self.api = self.manager.lifecycle = client.Client(
+            service(ENDPOINT), ceiling)
+        self.reply('GET', '/os-lifecycle', {
+            'version': {'max_version': version},
+            'features': dict.fromkeys(FEATURES, True)})
 
     def reply(self, method, path, *replies):
         """Answer in turn with each: a body, a status, or (status, body)."""
@@ -52,9 +87,14 @@ class CommandTestCase(testtools.TestCase):
             if request.method != 'GET']
 
     def run_command(self, command_class, line='', stdin=''):
-        """Return what the command wrote to standard output."""
+        """Return what the command wrote to standard output.
+
+        :param stdin: what is piped in, or a Terminal
+        """
+        if isinstance(stdin, str):
+            stdin = io.StringIO(stdin)
         self.app = types.SimpleNamespace(
-            client_manager=self.manager, stdin=io.StringIO(stdin),
+            client_manager=self.manager, stdin=stdin,
             stdout=io.StringIO(), stderr=io.StringIO())
         command = command_class(self.app, None)
         self.exit_code = command.run(

@@ -37,6 +37,31 @@ class ClientTest(base.CommandTestCase):
         self.assertEqual(
             {'a': ['true'], 'd': ['x&y=1'], 'e': ['0']}, request.qs)
 
+    def test_uses_the_highest_version_that_both_sides_allow(self):
+        self.reply('GET', THINGS, {})
+        for cloud, ceiling, used in (
+            ('1.0', '1.3', '1.0'), ('1.2', '1.3', '1.2'),
+            ('1.10', '1.3', '1.3'), ('1.3', '1.1', '1.1'),
+        ):
+            self.use_cloud(cloud, ceiling)
+            self.api.require_plugin()
+            self.api.get(THINGS)
+            self.assertEqual(
+                used, self.http.last_request.headers[client.VERSION_HEADER])
+
+    def test_says_which_side_is_too_old(self):
+        for cloud, ceiling, advice in (
+            ('1.2', '1.3', 'this cloud has 1.2'),
+            ('1.3', '1.0', '--os-lifecycle-api-version is 1.0'),
+        ):
+            self.use_cloud(cloud, ceiling)
+            self.assertIn(advice, str(self.assertRaises(
+                exceptions.CommandError, self.api.require, client.V1_3, 'X')))
+
+    def test_version_that_is_none(self):
+        self.assertIn('MAJOR.MINOR', str(self.assertRaises(
+            exceptions.CommandError, self.use_cloud, '1.3', '1.x')))
+
     def test_error_from_nova_is_plain(self):
         self.assertEqual('It is held. (HTTP 409, req-1)', self.error(
             status_code=409, headers={'x-openstack-request-id': 'req-1'},

@@ -12,19 +12,8 @@ from nova_lifecycle.tests.unit.osc import base
 ACTION = '/servers/web/action'
 ACTIONS = '/servers/web/os-instance-actions'
 
-
-def hooked(command_class, hook_class):
-    def build(app, args):
-        command = command_class(app, args)
-        command._hooks = [types.SimpleNamespace(obj=hook_class(command))]
-        return command
-    return build
-
-
-STOP = hooked(server.StopServer, stop.StopHook)
-
-
-SUSPEND = hooked(server.SuspendServer, stop.SuspendHook)
+STOP = base.hooked(server.StopServer, stop.StopHook)
+SUSPEND = base.hooked(server.SuspendServer, stop.SuspendHook)
 
 
 def shown(status, task=None):

@@ -2,7 +2,7 @@
 """The trash and retention commands, for replies that are hard to stage."""
 
 import datetime
-from unittest import mock
+import types
 
 from nova_lifecycle.osc import retention
 from nova_lifecycle.osc import trash
@@ -17,7 +17,8 @@ B = 'bbbbbbbb-0000-4000-8000-000000000000'
 def entry(server_id=A, **fields):
     return {
         'id': server_id, 'name': 'web', 'status': 'trashed', 'held': False,
-        'deleted_at': None,
+        'deleted_at': None, 'deleted_by': 'u1', 'project_id': 'p1',
+        'attachments': 'keep',
         'purge_at': '2027-01-31T18:00:00Z', 'purge_error': None, **fields}
 
 
@@ -29,6 +30,7 @@ class TrashTest(base.CommandTestCase):
 
     def setUp(self):
         super().setUp()
+        self.reply('GET', '/servers', {'servers': []})
         self.reply('GET', TRASH, {'servers': []})
         self.reply('GET', f'{TRASH}?name=web', {'servers': [entry()]})
         self.reply('GET', f'{TRASH}/{A}', {'server': entry()})
@@ -63,16 +65,46 @@ class TrashTest(base.CommandTestCase):
 
     def test_show_by_a_pasted_id(self):
         self.assertEqual(
-            entry(), self.run_json(trash.ShowTrash, f'" {A.upper()} "'))
+            entry(project_name='demo', deleted_by_name='me'),
+            self.run_json(trash.ShowTrash, f'" {A.upper()} "'))
+
+    def test_show_by_name_has_the_details(self):
+        parts = [
+            {'kind': 'port', 'id': 'p', 'available': True, 'reason': None},
+            {'kind': 'floating_address', 'id': '203.0.113.7',
+             'available': False, 'reason': 'It is in use.'}]
+        full = entry(image_id='i1', addresses=['10.0.0.4', '10.0.0.5'],
+                     tags=['\x1b[2Jx'], comes_back=parts)
+        self.reply('GET', f'{TRASH}/{A}', {'server': full})
+        self.http.get(f'{base.GLANCE}/images/i1', json={'name': 'tiny'})
+        table = self.run_command(trash.ShowTrash, 'web')
+        for text in (
+            'tiny', '10.0.0.4, 10.0.0.5', r'\x1b[2Jx', 'yes: port p',
+            'no: floating address 203.0.113.7 (It is in use)',
+        ):
+            self.assertIn(text, table)
+        self.assertLessEqual(
+            {'comes_back', 'tags'}, {
+                key for key, value in
+                self.run_json(trash.ShowTrash, 'web').items()
+                if full.get(key) == value})
+
+    def test_show_does_not_take_unknown_for_nothing(self):
+        self.reply('GET', f'{TRASH}/{A}', {'server': entry(comes_back=None)})
+        self.assertIn('unknown', self.run_command(trash.ShowTrash, A))
 
     def test_name_that_looks_like_an_id(self):
         self.reply('GET', f'{TRASH}?name={B}', {'servers': [entry()]})
         self.assertEqual(A, self.run_json(trash.ShowTrash, B)['id'])
 
-    def test_ambiguous_name_lists_the_ids(self):
-        self.reply(
-            'GET', f'{TRASH}?name=web', {'servers': [entry(A), entry(B)]})
-        self.assertIn(f'{A}, {B}', self.run_failing(trash.PurgeTrash, 'web'))
+    def test_ambiguous_name_lists_the_times_of_deletion(self):
+        self.reply('GET', f'{TRASH}?name=web', {'servers': [
+            entry(A, deleted_at='2027-01-01T00:00:00Z'),
+            entry(B, deleted_at='2027-01-02T00:00:00Z', deleted_by='u2')]})
+        self.assertEqual([
+            f"  {B} ('web'), deleted at 2027-01-02T00:00:00Z by u2 in demo",
+            f"  {A} ('web'), deleted at 2027-01-01T00:00:00Z by me in demo",
+        ], self.run_failing(trash.PurgeTrash, 'web').splitlines()[1:])
         self.assertEqual([], self.changes())
 
     def test_name_is_not_trusted_while_a_cell_is_down(self):
@@ -155,6 +187,39 @@ class TrashTest(base.CommandTestCase):
         self.assertIn(
             'Nothing to set', self.run_failing(trash.SetTrash, 'web'))
 
+    def test_set_as_a_member_of_an_older_cloud(self):
+        self.reply('PUT', f'{TRASH}/{A}', 403)
+        line = 'web --purge-in 1h'
+        self.assertNotIn('1.3', self.run_failing(trash.SetTrash, line))
+        self.use_cloud('1.2')
+        self.assertIn(
+            'For a member, moving the purge time needs nova-lifecycle API 1.3',
+            self.run_failing(trash.SetTrash, line))
+
+    def test_detach(self):
+        port = types.SimpleNamespace(id=B, name='front')
+        ports = self.manager.sdk_connection.network.ports
+        ports.side_effect = [[port], [port], []]
+        path = f'/servers/{A}/os-interface/{B}'
+        self.reply('DELETE', path, 202)
+        self.assertEqual('Failed to detach 1 of 2.', self.run_failing(
+            trash.DetachTrash, 'web --port back --port front --wait'))
+        self.assertIn(
+            f"no port 'back'. Its ports: {B} ('front')", self.log.output)
+        self.assertEqual([('DELETE', path, None)], self.changes())
+        self.assertEqual(3, ports.call_count)
+        ports.assert_called_with(device_id=A)
+
+    def test_detach_where_it_can_not_work(self):
+        self.reply(
+            'GET', f'{TRASH}/{A}', {'server': entry(attachments='release')})
+        line = f'{A} --port front'
+        self.assertIn(
+            'released its ports', self.run_failing(trash.DetachTrash, line))
+        self.use_cloud('1.2')
+        self.assertIn('API 1.3', self.run_failing(trash.DetachTrash, line))
+        self.assertEqual([], self.changes())
+
     def test_usage_adds_up(self):
         sizes = {'servers': 1, 'vcpus': 2, 'ram_mb': 512, 'disk_gb': 10}
         self.reply('GET', '/os-lifecycle/trash-usage', {'usages': [
@@ -177,16 +242,44 @@ class RetentionTest(base.CommandTestCase):
 
     def setUp(self):
         super().setUp()
-        self.manager.sdk_connection = mock.Mock()
-        self.manager.sdk_connection.identity.find_project().id = 'p1'
+        self.identity.find_project().id = 'p1'
         self.reply('PUT', self.RULE, {})
         self.reply('DELETE', self.RULE, 204)
 
     def test_show(self):
-        self.reply('GET', self.RULE, {'retention': {'seconds': 129600}})
-        self.assertEqual(
-            {'seconds': 129600, 'retention': '1d12h'},
-            self.run_json(retention.ShowRetention, 'demo'))
+        rule = {'project_id': 'p1', 'seconds': 129600}
+        self.reply('GET', self.RULE, {'retention': rule})
+        for project in ('demo', ''):
+            self.assertEqual(
+                {**rule, 'retention': '1d12h', 'project_name': 'demo'},
+                self.run_json(retention.ShowRetention, project))
+
+    def test_show_with_no_project_at_all(self):
+        self.manager.auth_ref.project_id = None
+        self.assertIn(
+            'Give the name', self.run_failing(retention.ShowRetention))
+
+    def test_attachments(self):
+        self.run_command(retention.SetRetention, 'demo --attachments release')
+        for options in ('--attachments', '--retention --max-servers'):
+            self.run_command(retention.UnsetRetention, f'demo {options}')
+        self.assertEqual([
+            {'attachments': 'release'}, {'attachments': None},
+            {'seconds': None, 'max_servers': None},
+        ], [body['retention'] for _method, _path, body in self.changes()])
+
+    def test_older_cloud(self):
+        self.use_cloud('1.2')
+        self.reply('GET', self.RULE, 403)
+        for command, line in (
+            (retention.SetRetention, 'demo --attachments keep'),
+            (retention.UnsetRetention, 'demo --attachments'),
+            (retention.ShowRetention, ''),
+        ):
+            self.assertIn('API 1.3', self.run_failing(command, line))
+        self.run_command(
+            retention.UnsetRetention, 'demo --retention --max-servers')
+        self.assertEqual([('DELETE', self.RULE, None)], self.changes())
 
     def test_set_and_unset_send_only_what_was_given(self):
         self.run_command(retention.SetRetention, 'demo --retention 0')

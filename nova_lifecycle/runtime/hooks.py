@@ -43,8 +43,8 @@ class Call:
     kwargs: dict[str, ty.Any]
 
     def _find(self, kind: type) -> ty.Any:
-        return next(each for each in (*self.args, *self.kwargs.values())
-                    if isinstance(each, kind))
+        return next((each for each in (*self.args, *self.kwargs.values())
+                     if isinstance(each, kind)), None)
 
     @property
     def manager(self) -> types.ComputeManager:
@@ -52,7 +52,7 @@ class Call:
 
     @property
     def context(self) -> types.Context:
-        return self._find(types.Context)
+        return self._find(types.Context) or self.instance.obj_context
 
     @property
     def instance(self) -> types.Instance:

@@ -67,6 +67,7 @@ class LifecyclePlugin(plugins.Plugin):
     def check_request(self, req: webob.Request, body: ty.Any) -> None:
         with faults.translated():
             server_options.check_request(req, body, ACTION_OPTIONS)
+            server_options.find_tagged_server(req)
         server_options.note_action(req, body)
 
     def explain_fault(

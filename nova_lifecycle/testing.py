@@ -46,6 +46,9 @@ class LifecycleFixture(fixtures.Fixture):
         self.addCleanup(conf.CONF.clear_override, 'enabled_plugins')
         self.addCleanup(
             conf.CONF.clear_override, 'non_inheritable_image_properties')
+        # The volumes of Nova's CinderFixture belong to no project.
+        self.useFixture(fixtures.MonkeyPatch(
+            'nova_lifecycle.adapters.cinder.owner_of', lambda *args: None))
         self.plugin = plugins.load('lifecycle')
         self._register_rules()
         migration.upgrade()

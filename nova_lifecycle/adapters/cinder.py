@@ -22,6 +22,49 @@ _BUSY = ('backing-up', 'restoring-backup', 'creating', 'downloading',
          'uploading', 'extending', 'retyping', 'reverting')
 
 
+class Refused(Exception):
+    """Cinder has answered no. Any other error means that we don't know."""
+
+
+@contextlib.contextmanager
+def refusals() -> abc.Iterator[None]:
+    try:
+        yield
+    except (exception.VolumeNotFound, exception.Forbidden) as error:
+        raise Refused('it has been deleted, or given away') from error
+    except (exception.InvalidInput, exception.InvalidVolume) as error:
+        raise Refused(error.format_message().rstrip('.')) from error
+
+
+def owner_of(context: types.Context, volume_id: str) -> str | None:
+    """Return a volume's project, if Cinder's policy shows it."""
+    return getattr(cinder.cinderclient(context).volumes.get(volume_id),
+                   'os-vol-tenant-attr:tenant_id', None)
+
+
+def check_free(
+    context: types.Context, instance: types.Instance, volume_id: str,
+) -> None:
+    """:raises Refused: unless a server may have a volume, and at no cost."""
+    volume_api = servers.compute_api().volume_api
+    with refusals():
+        volume = volume_api.get(context, volume_id)
+        # A member cannot see another project's.
+        if context.is_admin and owner_of(context, volume_id) not in (
+                None, instance.project_id):
+            raise Refused('it belongs to another project')
+        if instance.host:
+            volume_api.check_availability_zone(context, volume, instance)
+    if volume['status'] != 'available' and not (
+            volume['multiattach'] and volume['status'] == 'in-use'):
+        raise Refused(f'it is {volume["status"]}')
+
+
+def servers_with(context: types.Context, volume_id: str) -> list[str]:
+    return list(servers.compute_api().volume_api.get(
+        context, volume_id).get('attachments', ()))
+
+
 def mend_attachments(instance: types.Instance, disks: ty.Any = None) -> None:
     """Leave each volume of a server that no host runs with one attachment.
 

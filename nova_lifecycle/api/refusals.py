@@ -6,6 +6,7 @@ import dataclasses
 import typing as ty
 
 from oslo_log import log as logging
+from oslo_serialization import jsonutils
 import webob
 
 from nova_lifecycle.adapters import types
@@ -30,12 +31,14 @@ def explain(
     explainers: abc.Iterable[abc.Callable[[Refusal], str | None]],
 ) -> None:
     error = fault.wrapped_exc
-    if error.status_int not in (400, 409):
+    if error.status_int not in (400, 403, 409):
         return
     noun = routing.route_of(req).removesuffix('/{id}').rpartition('/')[2]
     refusal = Refusal(
         req.environ['nova.context'], f'{req.method} {noun}',
-        req.path_info.rpartition('/')[2], body, str(error.explanation))
+        req.path_info.rpartition('/')[2],
+        # Nova has taken its own copy apart.
+        body and jsonutils.loads(req.body), str(error.explanation))
     for each in explainers:
         try:
             if cause := each(refusal):

@@ -6,6 +6,7 @@ to do what the option was meant to prevent.
 """
 
 from collections import abc
+import copy
 import difflib
 import re
 import typing as ty
@@ -14,6 +15,7 @@ from urllib import parse
 import webob
 
 from nova_lifecycle.adapters.nova import contexts
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.api import inputs
 from nova_lifecycle.api import routing
 from nova_lifecycle import exceptions
@@ -58,6 +60,15 @@ def note_action(req: webob.Request, body: ty.Any) -> None:
     if isinstance(body, dict) and routing.route_of(req).endswith(
             _ACTION_ROUTE):
         contexts.note_action(req.environ['nova.context'], next(iter(body)))
+
+
+def find_tagged_server(req: webob.Request) -> None:
+    """Nova reads tags without their server, which a hook may be hiding."""
+    if req.method == 'GET' and '/servers/{server_id}/tags' in (
+            routing.route_of(req)):
+        servers.compute_api().get(
+            copy.copy(req.environ['nova.context']),
+            req.urlvars['server_id'])
 
 
 def _check_action(

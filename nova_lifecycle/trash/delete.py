@@ -19,12 +19,14 @@ from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 from nova_lifecycle.runtime import hooks
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle import states
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import notifications
 from nova_lifecycle.trash import purge
 from nova_lifecycle.trash import queries
+from nova_lifecycle.trash import release
 from nova_lifecycle.trash import retention
 from nova_lifecycle.trash import rules
 
@@ -34,6 +36,12 @@ CONFIRM_WAIT = 5
 
 def delete(context: types.Context, instance: types.Instance) -> None:
     """Answer a user's DELETE."""
+    if release.is_under_way(instance):
+        # It still shows, so a stock delete would be taken again. This user's
+        # token may also reach a service that the workers cannot.
+        action_log.start(context, instance, 'delete')
+        _release(context, instance)
+        return
     _refuse_if_trashed(instance)
     seconds = retention.for_project(context, instance.project_id).seconds
     if (not seconds or not instance.launched_at or
@@ -133,10 +141,12 @@ def move_to_trash(
         hostname=instance.hostname if frees_hostname else None,
         purge_begun=False,
         purge_error=None)
-    by_host = host_up and rules.needs_power_off(
-        instance.vm_state, instance.task_state, instance.power_state)
+    releases = retention.for_project(
+        context, instance.project_id).attachments == retention.RELEASE
+    by_host = host_up and (releases or rules.needs_power_off(
+        instance.vm_state, instance.task_state, instance.power_state))
     values: dict[str, ty.Any] = (
-        {'task_state': task_states.SOFT_DELETING} if by_host else
+        {'task_state': task_states.SOFT_DELETING} if by_host or releases else
         {'vm_state': vm_states.SOFT_DELETED, 'task_state': None})
     if frees_hostname:
         values['hostname'] = instance.uuid
@@ -145,7 +155,8 @@ def move_to_trash(
     servers.swap(
         context, instance,
         {**entry.NO_KEYS, **record.keys, entry.INTERRUPTED: interrupted,
-         entry.IGNORES_LOCK: 'True'},
+         entry.IGNORES_LOCK: 'True',
+         entry.RELEASE: entry.WANTED if releases else None},
         deleted_at=record.deleted_at_column, terminated_at=None, progress=0,
         **values)
     if unconfirmed:
@@ -153,7 +164,18 @@ def move_to_trash(
 
     nova_delete.record_soft_delete(context, instance, by_host)
     notifications.send(context, 'trashed', instance, record)
-    if by_host:
+    if releases:
+        _release(context, instance)
+    elif by_host:
+        servers.cast(context, instance, 'soft_delete_instance')
+
+
+def _release(context: types.Context, instance: types.Instance) -> None:
+    host_state = hosts.state_for(context, instance)
+    # The delete stands, and a worker finishes what fails here.
+    with runtime.sparing(instance.uuid):
+        release.advance(context, instance, host_state)
+    if host_state is states.HostState.UP and release.is_under_way(instance):
         servers.cast(context, instance, 'soft_delete_instance')
 
 

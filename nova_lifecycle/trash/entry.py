@@ -51,10 +51,15 @@ IGNORES_LOCK = 'lifecycle_trash_ignores_lock'
 RELEASE = 'lifecycle_trash_release'
 #: Who asked for the restore or the purge that is under way.
 ASKED_BY = 'lifecycle_trash_asked_by'
+#: The vm_state in which the restore that is under way is to leave it.
+RESTORES_TO = 'lifecycle_trash_restores_to'
 KEYS = (DELETED_AT, DELETED_BY, PURGE_AT, PREVIOUS_STATE, HOSTNAME, WARNED_OF,
-        PURGE_ERROR, INTERRUPTED, IGNORES_LOCK, RELEASE, ASKED_BY)
+        PURGE_ERROR, INTERRUPTED, IGNORES_LOCK, RELEASE, ASKED_BY, RESTORES_TO)
 
 NO_KEYS: abc.Mapping[str, None] = dict.fromkeys(KEYS)
+
+#: The values of RELEASE, in their order.
+WANTED, LISTED, RELEASED, RETURNING = 'wanted', 'listed', 'done', 'returning'
 
 #: These outlast the trash. The id of the root volume that it gave up.
 LACKS_ROOT = 'lifecycle_trash_lacks_root'
@@ -113,6 +118,8 @@ class Entry:
     hostname: str | None
     purge_begun: bool
     purge_error: str | None
+    release: str | None = None
+    asked_by: str | None = None
 
     @classmethod
     def read(cls, instance: types.Instance, reclaim_interval: int) -> Entry:
@@ -133,7 +140,9 @@ class Entry:
             purge_begun=(
                 instance.terminated_at is not None or
                 instance.task_state == task_states.DELETING),
-            purge_error=stored.get(PURGE_ERROR))
+            purge_error=stored.get(PURGE_ERROR),
+            release=stored.get(RELEASE),
+            asked_by=stored.get(ASKED_BY))
 
     def with_deadline(
         self, purge_at: datetime.datetime | None, held: bool,
@@ -146,6 +155,10 @@ class Entry:
         purge_at = self.deadline.purge_at
         return self.with_deadline(
             purge_at and max(purge_at, moment), self.deadline.held)
+
+    @property
+    def has_released(self) -> bool:
+        return self.release in (RELEASED, RETURNING)
 
     @property
     def deleted_at_column(self) -> datetime.datetime | None:

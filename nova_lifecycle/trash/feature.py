@@ -5,6 +5,7 @@ from nova_lifecycle.runtime import feature
 from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle.trash import api
 from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import explain
 from nova_lifecycle.trash import gaps
 from nova_lifecycle.trash import hooks
 from nova_lifecycle.trash import metrics
@@ -20,6 +21,7 @@ FEATURE = feature.Feature(
     handlers=hooks.HANDLERS,
     action_options=hooks.OPTIONS,
     method_hooks=hooks.METHODS,
+    explain=explain.explain,
     endpoints={runtime.COMPUTE: remains.Endpoint},
     gauges=metrics.GAUGES,
     workers=(workers.Reclaim, workers.Sweep),

@@ -4,13 +4,22 @@
 from collections import abc
 import functools
 
+from nova.compute import vm_states
+from nova import exception
+
+from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import rbd
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
+from nova_lifecycle.api import faults
+from nova_lifecycle.api import inputs
+from nova_lifecycle.api import microversion
 from nova_lifecycle import exceptions
 from nova_lifecycle.policies import trash as policies
 from nova_lifecycle.runtime import hooks
 from nova_lifecycle import states
+from nova_lifecycle.trash import after_restore
+from nova_lifecycle.trash import control
 from nova_lifecycle.trash import delete
 from nova_lifecycle.trash import on_host
 from nova_lifecycle.trash import purge
@@ -18,6 +27,8 @@ from nova_lifecycle.trash import restore
 from nova_lifecycle.trash import rules
 
 ONLY_TRASHED = 'lifecycle:only_trashed'
+STOPPED = 'lifecycle:stopped'
+NAME = 'lifecycle:name'
 
 
 def _hide(context: types.Context, instance: types.Instance) -> None:
@@ -29,6 +40,40 @@ def _hide(context: types.Context, instance: types.Instance) -> None:
             f'Instance {instance.uuid} could not be found.')
 
 
+def _has_released(instance: types.Instance) -> bool:
+    return states.is_trashed(instance) and control.read(instance).has_released
+
+
+def _get(call: hooks.Call) -> types.Instance:
+    """Every route of Nova's that names a server finds it here."""
+    instance, action = call(), contexts.action_of(call.context)
+    # The action log of a deleted server can be read, in stock Nova too.
+    if _has_released(instance) and action not in (
+            'restore', 'forceDelete') and call.context.read_deleted == 'no':
+        raise exception.InstanceNotFound(instance_id=instance.uuid)
+    with faults.translated():
+        after_restore.check_action(instance, action)
+    return instance
+
+
+def _get_all(call: hooks.Call) -> abc.Sequence[types.Instance]:
+    """Some filters list deleted servers. These are to look like the rest."""
+    instances = call()
+    for instance in filter(_has_released, instances):
+        servers.mirror(instance, {
+            'vm_state': vm_states.DELETED, 'task_state': None})
+    return instances
+
+
+def _detach_port(call: hooks.Call) -> None:
+    if states.is_trashed(call.instance):
+        with faults.translated():
+            control.detach_port(
+                call.context, call.instance, call.arg(3, 'port_id'))
+    else:
+        call()
+
+
 def _refuse_reset(context: types.Context, instance: types.Instance) -> None:
     if states.is_trashed_or_entering(instance):
         raise exceptions.InTrash(
@@ -38,6 +83,7 @@ def _refuse_reset(context: types.Context, instance: types.Instance) -> None:
 
 
 def _needs_host(context: types.Context, instance: types.Instance) -> None:
+    after_restore.check_connected(context, instance)
     # Nova would send the work to the server's host.
     if states.is_trashed(instance) and not instance.host:
         raise exceptions.InTrash(
@@ -59,7 +105,18 @@ def _deciding_twice(
 
 
 def _restore(request: hooks.Request) -> bool:
-    restore.restore(request.context, request.instance)
+    options = request.options if isinstance(request.options, dict) else {}
+    if options.keys() & {STOPPED, NAME} and (
+            (request.version or microversion.MIN_VERSION) < (1, 3)):
+        raise exceptions.BadRequest(
+            f'{STOPPED} and {NAME} need the header '
+            f'"{microversion.HEADER}: 1.3", or later.')
+    name = options.get(NAME)
+    if name is not None:
+        servers.check_may_rename(request.context, request.instance)
+        name = inputs.text(NAME, name.strip())
+    restore.restore(
+        request.context, request.instance, options.get(STOPPED, False), name)
     return True
 
 
@@ -109,6 +166,8 @@ GUARDS: dict[str, hooks.Guard] = {
     'reset_state': _refuse_reset,
     'attach_volume': _needs_host,
     'detach_volume': _needs_host,
+    'start': after_restore.require_root,
+    'unshelve': after_restore.require_root,
     hooks.TRASH: delete.check_room,
     hooks.DESTROY: purge.check_not_held,
 }
@@ -118,8 +177,15 @@ HANDLERS: dict[str, hooks.Handler] = {
     'force_delete': _force_delete,
     'lock': _lock,
 }
-OPTIONS = {'forceDelete': {ONLY_TRASHED: {'type': 'boolean'}}, 'restore': {}}
+OPTIONS = {
+    'forceDelete': {ONLY_TRASHED: {'type': 'boolean'}},
+    'restore': {STOPPED: {'type': 'boolean'}, NAME: inputs.SERVER_NAME},
+}
 METHODS: dict[str, hooks.MethodHook] = {
+    'API.get': _get,
+    'API.get_all': _get_all,
+    'API.detach_interface': _detach_port,
+    'ComputeManager.start_instance': after_restore.start_on_host,
     'ComputeManager.soft_delete_instance': on_host.soft_delete,
     'ComputeManager.restore_instance': on_host.boot,
     'ComputeManager.terminate_instance': _terminate,

@@ -5,9 +5,11 @@ from collections import abc
 import contextlib
 
 from nova.compute import task_states
+from nova.compute import vm_states
 from nova import exception
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters.nova import attachments
 from nova_lifecycle.adapters.nova import guests
 from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import rows
@@ -16,7 +18,10 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import exceptions
 from nova_lifecycle.runtime import hooks
 from nova_lifecycle import states
+from nova_lifecycle.trash import control
 from nova_lifecycle.trash import delete
+from nova_lifecycle.trash import entry
+from nova_lifecycle.trash import release
 from nova_lifecycle.trash import restore
 
 LOG = logging.getLogger(__name__)
@@ -35,8 +40,14 @@ def _still_to_do(
 
 
 def soft_delete(call: hooks.Call) -> None:
-    with _still_to_do(call, task_states.SOFT_DELETING) as instance:
-        if instance is None:
+    # A start that is under way holds only the first of the two locks.
+    with (locks.offload_lock(call.instance.uuid)
+          if release.is_under_way(call.instance) else contextlib.nullcontext(),
+          _still_to_do(call, task_states.SOFT_DELETING) as instance):
+        if instance is None or (
+            release.is_under_way(instance) and
+            not release.on_host(call.manager, call.context, instance)
+        ):
             return
         try:
             call(instance)
@@ -54,6 +65,18 @@ def soft_delete(call: hooks.Call) -> None:
 def boot(call: hooks.Call) -> None:
     with _still_to_do(call, task_states.RESTORING) as instance:
         if instance is None:
+            return
+        if entry.TO_CONNECT in instance.system_metadata:
+            try:
+                attachments.connect(call.manager, call.context, instance)
+            except Exception:
+                # Its disk is back all the same, and a start tries again.
+                restore.leave_off(call.context, instance)
+                raise
+            control.write(call.context, instance, {entry.TO_CONNECT: None})
+        if instance.system_metadata.get(entry.RESTORES_TO) not in (
+                None, vm_states.ACTIVE):
+            restore.leave_off(call.context, instance)
             return
         try:
             call(instance)

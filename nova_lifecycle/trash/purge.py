@@ -222,6 +222,7 @@ def delete_for_good(
     """Have Nova delete a server that is not in the trash."""
     _pass_door(context, instance)
     nova_delete.delete_now(context, instance, force)
+    notifications.about_final_delete(context, instance)
     hooks.after(hooks.DESTROY, context, instance)
 
 
@@ -241,7 +242,8 @@ def purge_now(context: types.Context, instance: types.Instance) -> None:
             task_states.DELETING, task_states.SOFT_DELETING):
         control.refuse_if_busy(instance, 'purged')
     servers.swap(
-        context, instance, {entry.PURGE_ERROR: None},
+        context, instance,
+        {entry.PURGE_ERROR: None, entry.ASKED_BY: context.user_id},
         vm_state=vm_states.SOFT_DELETED, **_claim_values())
     action_log.start(context, instance, 'delete')
     if hosts.can_reach(context, instance):

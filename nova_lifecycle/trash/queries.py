@@ -3,6 +3,7 @@
 
 import dataclasses
 import datetime
+import operator
 
 from nova.compute import task_states
 from nova.compute import vm_states
@@ -33,6 +34,28 @@ class Row:
     warned_of: datetime.datetime | None
     locked_by: str | None
     ignores_lock: bool
+    release: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Filters(rows.Filters):
+    deleted_by: str | None = None
+    deleted_since: datetime.datetime | None = None
+    deleted_before: datetime.datetime | None = None
+
+    def conditions(self) -> list[sa.ColumnElement[bool]]:
+        found = super().conditions()
+        if self.deleted_by:
+            found.append(rows.key_value(entry.DELETED_BY) == self.deleted_by)
+        stored = rows.key_value(entry.DELETED_AT)
+        for compare, moment in ((operator.ge, self.deleted_since),
+                                (operator.lt, self.deleted_before)):
+            if moment:
+                # Without the key, Nova deleted it, and the column is true.
+                found.append(sa.func.coalesce(
+                    compare(stored, clock.to_text(moment)),
+                    compare(_SERVER.deleted_at, moment)))
+        return found
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +76,7 @@ def needing_attention(
         rows.key_value(entry.PURGE_AT).label('purge_at'),
         rows.key_value(entry.WARNED_OF).label('warned_of'),
         rows.key_value(entry.IGNORES_LOCK).label('ignores_lock'),
+        rows.key_value(entry.RELEASE).label('release_step'),
     ).where(
         rows.EXISTS, _TRASHED_OR_ENTERING,
         *rows.Filters(host=host).conditions(),
@@ -64,7 +88,7 @@ def needing_attention(
     return [
         Row(rows.Seen.of(row), row.power_state, row.updated_at, row.purge_at,
             clock.from_text(row.warned_of), row.locked_by,
-            bool(row.ignores_lock))
+            bool(row.ignores_lock), row.release_step)
         for row in context.session.execute(query)]
 
 
@@ -85,6 +109,12 @@ def idle_after(
         sa.select(_SERVER.id, *_SEEN)
         .where(rows.EXISTS_UNINDEXED, _IDLE, _SERVER.id > after_id)
         .order_by(_SERVER.id).limit(limit))]
+
+
+@rows.reader
+def existing(context: types.Context, uuids: list[str]) -> set[str]:
+    return set(context.session.scalars(sa.select(_SERVER.uuid).where(
+        rows.EXISTS_UNINDEXED, _SERVER.uuid.in_(uuids))))
 
 
 @rows.reader

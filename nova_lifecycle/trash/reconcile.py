@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Mend a row or a mapping that another writer has left half in the trash."""
 
+from nova.compute import task_states
 from nova.compute import vm_states
 from oslo_log import log as logging
 
@@ -14,6 +15,7 @@ from nova_lifecycle.trash import control
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import queries
 from nova_lifecycle.trash import rules
+from nova_lifecycle.trash import store
 
 LOG = logging.getLogger(__name__)
 
@@ -25,9 +27,11 @@ def mend_row(context: types.Context, seen: rows.Seen) -> None:
     """Mend a server that is outside the trash, but still has a deadline."""
     instance = servers.load_unchanged(context, seen)
     record = control.read(instance)
-    if (record.deadline.ours and
-            entry.INTERRUPTED in instance.system_metadata and
-            action_log.is_untouched_since_delete(context, instance.uuid)):
+    # Only a restore gives a server back what it has released.
+    if record.deadline.ours and (record.release or (
+        entry.INTERRUPTED in instance.system_metadata and
+        action_log.is_untouched_since_delete(context, instance.uuid)
+    )):
         _put_back(context, instance, record)
     else:
         _let_go(context, instance, record)
@@ -42,9 +46,12 @@ def _put_back(
     previous = rules.state_after_late_task(
         record.previous_state, instance.vm_state)
     # Its host powers it off, as it does any trashed guest that runs.
+    values = ({'task_state': task_states.SOFT_DELETING}
+              if record.release in (entry.WANTED, entry.LISTED)
+              else {'vm_state': vm_states.SOFT_DELETED})
     servers.swap(
         context, instance, {**record.keys, entry.PREVIOUS_STATE: previous},
-        vm_state=vm_states.SOFT_DELETED, deleted_at=record.deleted_at_column)
+        deleted_at=record.deleted_at_column, **values)
 
 
 def _let_go(
@@ -76,6 +83,18 @@ def mend_mappings(context: types.Context, after_id: int) -> int:
         if deleted.get(seen.uuid, trashed) != trashed:
             _write_mapping(context, seen, trashed)
     return page[-1][0] if len(page) == MAPPINGS_PER_PASS else 0
+
+
+def drop_manifests(context: types.Context, after: str) -> str:
+    """Drop the next manifests of a cell's servers that have been purged.
+
+    :returns: the ``after`` of the next pass.
+    """
+    page = store.servers_with_manifests(
+        context, context.cell_uuid, after, MAPPINGS_PER_PASS)
+    if gone := page and set(page) - queries.existing(context, page):
+        store.drop_manifests(context, gone)
+    return page[-1] if len(page) == MAPPINGS_PER_PASS else ''
 
 
 def _write_mapping(

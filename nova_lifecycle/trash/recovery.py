@@ -8,9 +8,9 @@ import functools
 import typing as ty
 
 from nova.compute import task_states
-from nova.compute import vm_states
 from oslo_log import log as logging
 
+from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import rpc
@@ -27,6 +27,7 @@ from nova_lifecycle.trash import notifications
 from nova_lifecycle.trash import purge
 from nova_lifecycle.trash import queries
 from nova_lifecycle.trash import reconcile
+from nova_lifecycle.trash import release
 from nova_lifecycle.trash import restore
 from nova_lifecycle.trash import retention
 from nova_lifecycle.trash import rules
@@ -103,7 +104,7 @@ def sweep_cell(context: types.Context) -> None:
         elif step is rules.Step.RENEW:
             _renew(context, servers.load_unchanged(context, seen))
         elif step is rules.Step.UNRESERVE:
-            servers.swap_many(context, [seen], {'task_state': None})
+            _end_reservation(context, row)
         elif step:
             _stand_in(context, row, step, state_of(seen.host) if seen.host
                       else states.HostState.FENCED)
@@ -113,14 +114,29 @@ def sweep_cell(context: types.Context) -> None:
         conf.CONF.lifecycle.trash_warning_period, None), take)
 
 
+def _end_reservation(context: types.Context, row: queries.Row) -> None:
+    if row.seen.task_state == entry.RESERVED and (
+            row.release == entry.RETURNING):
+        instance = servers.load_unchanged(context, row.seen)
+        restore.take_back_and_leave(
+            contexts.acting_for(context, control.read(instance).asked_by),
+            instance,
+            patient=not rules.is_stale(row, clock.now(), rules.OUTAGE))
+    else:
+        servers.swap_many(
+            context, [row.seen], {'task_state': None}, {entry.ASKED_BY: None})
+
+
 def _stand_in(
     context: types.Context, row: queries.Row, step: rules.Step,
     host_state: states.HostState,
 ) -> None:
     seen = row.seen
     if host_state is states.HostState.UP:
-        return
-    if step is rules.Step.FINISH_TASK:
+        if step is rules.Step.FINISH_TASK and row.release == entry.WANTED:
+            release.advance(
+                context, servers.load_unchanged(context, seen), host_state)
+    elif step is rules.Step.FINISH_TASK:
         finish_without_host(context, servers.load_unchanged(context, seen))
     elif step is rules.Step.FINISH_PURGE:
         if rules.is_stale(row, clock.now()):
@@ -157,7 +173,9 @@ def finish_without_host(
     context: types.Context, instance: types.Instance,
 ) -> None:
     """Finish in the database what a host that is down was asked to do."""
-    if instance.task_state == task_states.SOFT_DELETING:
+    if release.is_under_way(instance):
+        release.advance(context, instance, hosts.state_for(context, instance))
+    elif instance.task_state == task_states.SOFT_DELETING:
         delete.finish_in_database(context, instance)
     elif instance.task_state == task_states.RESTORING:
-        restore.restore_in_database(context, instance, vm_states.STOPPED)
+        restore.leave_off(context, instance)

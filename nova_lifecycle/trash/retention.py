@@ -8,6 +8,8 @@ from nova_lifecycle import conf
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import store
 
+KEEP, RELEASE = 'keep', 'release'
+
 
 @dataclasses.dataclass(frozen=True)
 class Retention:
@@ -17,6 +19,7 @@ class Retention:
     max_servers: int | None
     #: Whether the project has no rule of its own.
     default: bool
+    attachments: str = KEEP
 
 
 def trash_is_on() -> bool:
@@ -31,7 +34,8 @@ def from_rule(project_id: str, rule: store.Rule | None) -> Retention:
     if rule is not None and rule.max_servers is not None:
         max_servers = rule.max_servers
     return Retention(
-        project_id, seconds if trash_is_on() else 0, max_servers, rule is None)
+        project_id, seconds if trash_is_on() else 0, max_servers, rule is None,
+        (rule and rule.attachments) or conf.CONF.lifecycle.trash_attachments)
 
 
 def for_project(context: types.Context, project_id: str) -> Retention:

@@ -21,6 +21,9 @@ if ty.TYPE_CHECKING:
 #: How long a step may stay unfinished before a conductor takes it over.
 PATIENCE = datetime.timedelta(seconds=120)
 
+#: How long a restore that has begun waits for Neutron or Cinder.
+OUTAGE = datetime.timedelta(hours=1)
+
 #: How long a task may show no progress before it counts as abandoned: if no
 #: service ever took it up, and if one did.
 NEVER_BEGUN_AFTER = datetime.timedelta(hours=1)

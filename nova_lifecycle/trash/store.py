@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Each project's own retention, where it has one."""
+"""Projects' own retentions, and the manifests of what servers released."""
 
+from collections import abc
 import dataclasses
+import datetime
 import typing as ty
 
 import sqlalchemy as sa
@@ -13,6 +15,30 @@ RETENTIONS = sa.Table(
     sa.Column('project_id', sa.String(255), primary_key=True),
     *base.optional(sa.Integer, 'seconds', 'max_servers'),
     *base.optional(sa.String(16), 'attachments'))
+
+MANIFESTS = sa.Table(
+    'lifecycle_manifests', base.METADATA,
+    sa.Column('server_id', sa.String(36), primary_key=True),
+    *base.required(sa.String(36), 'cell_id'),
+    *base.optional(sa.DateTime, 'deleted_at'),
+    *base.required(sa.JSON, 'contents'))
+
+
+class Contents(ty.TypedDict):
+    host: str | None
+    ports: list[dict[str, ty.Any]]
+    volumes: list[dict[str, ty.Any]]
+    group: str | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Manifest:
+    """What a server had attached when it was deleted."""
+
+    server_id: str
+    cell_id: str
+    deleted_at: datetime.datetime | None
+    contents: Contents
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,3 +77,29 @@ def update(
 def delete(context: ty.Any, project_id: str) -> bool:
     return bool(base.write(
         context, sa.delete(RETENTIONS).filter_by(project_id=project_id)))
+
+
+def manifest(context: ty.Any, server_id: str) -> Manifest | None:
+    query = sa.select(MANIFESTS).filter_by(server_id=server_id)
+    return next(iter(base.read(context, Manifest, query)), None)
+
+
+@base.inserter
+def save_manifest(context: ty.Any, new: Manifest) -> None:
+    drop_manifests(context, [new.server_id])
+    base.write(context, sa.insert(MANIFESTS).values(vars(new)))
+
+
+def drop_manifests(context: ty.Any, server_ids: abc.Collection[str]) -> None:
+    base.write(context, sa.delete(MANIFESTS).where(
+        MANIFESTS.c.server_id.in_(server_ids)))
+
+
+@base.reader
+def servers_with_manifests(
+    context: ty.Any, cell_id: str, after: str, limit: int,
+) -> list[str]:
+    key = MANIFESTS.c.server_id
+    return list(context.session.scalars(sa.select(key).where(
+        MANIFESTS.c.cell_id == cell_id, key > after,
+    ).order_by(key).limit(limit)))

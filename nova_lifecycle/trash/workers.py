@@ -87,6 +87,7 @@ class Sweep(runtime.Worker):
     def __init__(self, service: types.Service) -> None:
         super().__init__(service)
         self._last_mapped: dict[str, int] = {}
+        self._last_manifest: dict[str, str] = {}
 
     def run(self, context: types.Context) -> None:
         runtime.for_each_cell(context, self._sweep)
@@ -95,3 +96,5 @@ class Sweep(runtime.Worker):
         recovery.sweep_cell(cell)
         self._last_mapped[cell.cell_uuid] = reconcile.mend_mappings(
             cell, self._last_mapped.get(cell.cell_uuid, 0))
+        self._last_manifest[cell.cell_uuid] = reconcile.drop_manifests(
+            cell, self._last_manifest.get(cell.cell_uuid, ''))

@@ -14,6 +14,7 @@ from nova.compute import utils as compute_utils
 from nova import exception
 from nova.network import model as network_model
 from nova import objects
+from nova.policies import deferred_delete
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import cinder
@@ -46,6 +47,13 @@ def delete_now(
 ) -> None:
     api = servers.compute_api()
     (api.force_delete if force else api.delete)(context, instance)
+
+
+def may_force(context: types.Context, instance: types.Instance) -> bool:
+    return bool(context.can(
+        deferred_delete.BASE_POLICY_NAME % 'force',
+        {'user_id': instance.user_id, 'project_id': instance.project_id},
+        fatal=False))
 
 
 def write_mapping(context: types.Context, uuid: str, deleted: bool) -> None:
@@ -149,6 +157,9 @@ def destroy(
     if accelerated:
         # Nova has no credentials of its own for Cyborg.
         context = contexts.with_service_auth(context)
+    if keeps_ports:
+        with _waiting_for(_NEUTRON):
+            neutron.forget_lost_ports(context, instance)
     if manager is not None and (
             volumes or keeps_ports or image_id or accelerated):
         # The host must let go of a volume before Cinder does, or the device

@@ -2,6 +2,7 @@
 """Server groups, and where their members are."""
 
 from collections import abc
+import contextlib
 import dataclasses
 
 from nova.compute import vm_states
@@ -73,9 +74,50 @@ def group_of(context: types.Context, instance: types.Instance) -> Group | None:
             context.elevated(), instance.uuid)
     except exception.InstanceGroupNotFound:
         return None
+    return _group(group)
+
+
+def _group(group: objects.InstanceGroup) -> Group:
     return Group(
         group.uuid, group.policy,
         int(group.rules.get('max_server_per_host', 1)), group.members)
+
+
+def get(context: types.Context, group_id: str) -> Group | None:
+    try:
+        return _group(
+            objects.InstanceGroup.get_by_uuid(context.elevated(), group_id))
+    except exception.InstanceGroupNotFound:
+        return None
+
+
+def join(
+    context: types.Context, instance: types.Instance, group_id: str,
+) -> Group | None:
+    with contextlib.suppress(exception.InstanceGroupNotFound):
+        objects.InstanceGroup.add_members(
+            context.elevated(), group_id, [instance.uuid])
+    return get(context, group_id)
+
+
+def leave(
+    context: types.Context, instance: types.Instance, group_id: str,
+) -> None:
+    group, member = api_models.InstanceGroup, api_models.InstanceGroupMember
+    base.write(context, sa.delete(member.__table__).where(
+        member.instance_uuid == instance.uuid,
+        member.group_id.in_(sa.select(group.id).filter_by(uuid=group_id))))
+
+
+def forget(context: types.Context, instance: types.Instance) -> None:
+    """Keep the policy of a group that it has left from its later moves."""
+    spec = objects.RequestSpec.get_by_instance_uuid(context, instance.uuid)
+    spec.instance_group = None
+    if 'scheduler_hints' in spec and spec.scheduler_hints:
+        spec.scheduler_hints = {
+            name: value for name, value in spec.scheduler_hints.items()
+            if name != 'group'}
+    spec.save()
 
 
 def hosts_of_other_members(

@@ -6,6 +6,7 @@ from collections import abc
 import dataclasses
 import datetime
 
+from nova.compute import api as compute_api
 from nova.db.main import models
 from nova import exception
 from nova import objects
@@ -50,10 +51,21 @@ def state_of(context: types.Context, host: str) -> states.HostState:
     return states.HostState.SILENT
 
 
+def state_for(
+    context: types.Context, instance: types.Instance,
+) -> states.HostState:
+    """A server on no host runs nowhere, like one on a host that is fenced."""
+    return (state_of(context, instance.host) if instance.host
+            else states.HostState.FENCED)
+
+
+def name_of_service(context: types.Context, service_id: str) -> str:
+    return compute_api.HostAPI().service_get_by_id(context, service_id).host
+
+
 def can_reach(context: types.Context, instance: types.Instance) -> bool:
     """Return whether the server has a host that would act on a cast."""
-    return bool(instance.host) and (
-        state_of(context, instance.host) is states.HostState.UP)
+    return state_for(context, instance) is states.HostState.UP
 
 
 @dataclasses.dataclass(frozen=True)

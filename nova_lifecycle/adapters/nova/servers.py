@@ -13,6 +13,7 @@ from nova.compute import vm_states
 from nova import exception
 from nova import notifications
 from nova import objects
+from nova.policies import servers as server_policies
 from oslo_log import log as logging
 import oslo_messaging as messaging
 import sqlalchemy as sa
@@ -216,6 +217,12 @@ def check_hostname(
             f'Another server now has the hostname {hostname}, and hostnames '
             f'must be unique in this cloud. Delete that server or change its '
             f'hostname, then restore this one.')
+
+
+def check_may_rename(context: types.Context, instance: types.Instance) -> None:
+    context.can(
+        server_policies.SERVERS % 'update',
+        {'user_id': instance.user_id, 'project_id': instance.project_id})
 
 
 def status_of(vm_state: str) -> str:

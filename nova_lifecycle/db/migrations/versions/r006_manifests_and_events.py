@@ -15,6 +15,7 @@ def upgrade() -> None:
         'lifecycle_manifests',
         sa.Column('server_id', sa.String(36), primary_key=True),
         sa.Column('cell_id', sa.String(36), nullable=False),
+        sa.Column('deleted_at', sa.DateTime),
         sa.Column('contents', sa.JSON, nullable=False),
         mysql_engine='InnoDB',
         mysql_charset='utf8')

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Each private method of Nova's that we call or wrap is as we expect.
+"""Each private method or function of Nova's that we use is as we expect.
 
 nova_signatures.txt lists them. Decorators hide the signatures, so they are
 read from the source.
@@ -23,11 +23,13 @@ NOT_METHODS = {'_ENFORCER', '_api_version', '_SubParsersAction', '_asdict'}
 
 @functools.cache
 def methods_in(path):
+    """Return a module's methods by ``Class.method``, and its functions."""
     source = pathlib.Path(nova.__file__).parent / path
+    module = ast.parse(source.read_text())
+    owners = {'': module, **{f'{each.name}.': each for each in module.body
+                             if isinstance(each, ast.ClassDef)}}
     return {
-        f'{owner.name}.{each.name}': each
-        for owner in ast.parse(source.read_text()).body
-        if isinstance(owner, ast.ClassDef)
+        prefix + each.name: each for prefix, owner in owners.items()
         for each in owner.body if isinstance(each, ast.FunctionDef)}
 
 

@@ -14,9 +14,10 @@ from nova_lifecycle.runtime import audit
 
 # The others may name hosts, endpoints or another project's servers.
 _OPEN_DETAILS = frozenset({
-    'attachments', 'cause', 'deleted_at', 'deleted_by', 'held', 'loses',
-    'max_servers', 'missing', 'name', 'new_user_id', 'port_id', 'purge_at',
-    'seconds', 'status', 'trash_at', 'user_id', 'was_held', 'was_purge_at'})
+    'attachments', 'cause', 'default', 'deleted_at', 'deleted_by', 'held',
+    'loses', 'max_servers', 'missing', 'name', 'new_user_id', 'port_id',
+    'purge_at', 'seconds', 'status', 'trash_at', 'user_id', 'was_held',
+    'was_purge_at'})
 
 
 def _view(event: store.Event, in_full: bool) -> routing.Body:

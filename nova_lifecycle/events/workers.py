@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Collect the events that wait in cells, and drop those past their time."""
 
+from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import outbox
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
@@ -17,7 +18,9 @@ class Keeper(runtime.Worker):
     exclusive = 'events'
 
     def run(self, context: types.Context) -> None:
-        runtime.for_each_cell(context, _collect)
+        # With cell0, where a request that reaches no cell leaves its events.
+        runtime.for_each(cells.all_cells(context),
+                         lambda cell: _collect(cells.target(context, cell)))
         if seconds := conf.CONF.lifecycle.event_retention:
             while runtime.may_go_on() and store.prune(
                     context, clock.after(-seconds), BATCH) == BATCH:
@@ -25,7 +28,11 @@ class Keeper(runtime.Worker):
 
 
 def _collect(cell: types.Context) -> None:
-    while runtime.may_go_on() and (events := outbox.waiting(cell, BATCH)):
-        for key, event in events.items():
-            audit.store(cell, event)
-            outbox.remove(cell, key)
+    stored = BATCH
+    while stored == BATCH and runtime.may_go_on():
+        stored = 0
+        for key, event in outbox.waiting(cell, BATCH).items():
+            with runtime.sparing(f'event {key}'):
+                audit.store(cell, event)
+                outbox.remove(cell, key)
+                stored += 1

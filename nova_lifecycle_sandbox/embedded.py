@@ -244,6 +244,8 @@ class EmbeddedCloud:
         if new:
             provision.image(self.admin, *self.guest_image())
             provision.network(self.admin)
+        if self.settings.full:  # Not only if new: older sandboxes lack it.
+            provision.public_network(self.admin)
         self.wait_for(*self.nova_services)
         if new:
             provision.flavor(self.admin)

@@ -51,6 +51,41 @@ def network(admin: rest.Client) -> None:
         'cidr': '10.0.0.0/20', 'enable_dhcp': False})
 
 
+def public_network(admin: rest.Client) -> None:
+    """Add what is missing of ``public``, and of the router to ``private``.
+
+    The project ``service`` owns them. Nova takes a project's own networks
+    as candidates for a server that names none, and refuses to choose.
+    """
+    (owner,) = admin.get('keystone', '/projects?name=service')['projects']
+
+    def find_or_create(kind: str, **fields: object) -> str:
+        path = f'/v2.0/{kind}s'
+        found = admin.get(
+            'neutron', f'{path}?name=public&project_id={owner["id"]}')
+        (resource,) = found[f'{kind}s'] or [admin.create('neutron', path, **{
+            kind: {'name': 'public', 'project_id': owner['id'], **fields}})]
+        return str(resource['id'])
+
+    network_id = find_or_create('network', **{'router:external': True})
+    find_or_create('subnet', network_id=network_id, ip_version=4,
+                   cidr='203.0.113.0/24', enable_dhcp=False)
+    router_id = find_or_create(
+        'router', external_gateway_info={'network_id': network_id})
+    for subnet in admin.get(
+        'neutron', '/v2.0/subnets?name=private&shared=true',
+    )['subnets']:
+        gateway = f'fixed_ips=ip_address={subnet["gateway_ip"]}'
+        if not admin.get(
+            'neutron',
+            f'/v2.0/ports?network_id={subnet["network_id"]}&{gateway}',
+        )['ports']:
+            admin.call(
+                'neutron', 'PUT',
+                f'/v2.0/routers/{router_id}/add_router_interface',
+                {'subnet_id': subnet['id']})
+
+
 def flavor(admin: rest.Client) -> None:
     admin.create('nova', '/flavors', flavor={
         'name': 'tiny', 'vcpus': 1, 'ram': 128, 'disk': 1})

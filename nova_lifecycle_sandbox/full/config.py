@@ -53,6 +53,15 @@ class FullConfig(config.Config):
     def database(self, name: str) -> dict[str, object]:
         return {'connection': self.database_url(name)}
 
+    def neutron(self) -> config.Ini:
+        return config.merge(super().neutron(), {
+            'DEFAULT': {
+                'service_plugins': 'router',
+                # With the default domain, Neutron ignores a port's DNS name.
+                'dns_domain': 'sandbox.test.'},
+            'ml2': {'extension_drivers': 'port_security,dns_domain_ports'},
+        })
+
     def nova(self) -> config.Ini:
         return config.merge(super().nova(), {
             'DEFAULT': {

@@ -115,7 +115,9 @@ def gather(cloud: servers.Cloud) -> Facts:
                 'placement', f'/resource_providers/{provider["uuid"]}'
                 f'/allocations')['allocations']],
         ports=[(port['device_id'], port['binding:host_id'])
-               for port in get('neutron', '/v2.0/ports')['ports']],
+               for port in get('neutron', '/v2.0/ports')['ports']
+               # Those of routers and floating addresses are Neutron's own.
+               if not port['device_owner'].startswith('network:')],
         attachments=_attachments(cloud),
         snapshots=[(image['instance_uuid'], image['status'])
                    for image in images if image['name'].endswith('-shelved')],

@@ -23,7 +23,7 @@ class Refused(Exception):
 
 
 class Changed(Refused):
-    """It is no longer as it was read."""
+    """Someone else has written since our read."""
 
 
 @contextlib.contextmanager
@@ -35,7 +35,9 @@ def _refusals() -> abc.Iterator[None]:
     except neutron_exceptions.NeutronClientException as error:
         if error.status_code not in (400, 404, 409, 412):
             raise
-        kind = Changed if error.status_code == 412 else Refused
+        kind = Changed if error.status_code == 412 or isinstance(
+            error, neutron_exceptions.IpAddressAlreadyAllocatedClient,
+        ) else Refused
         raise kind(str(error).partition('\n')[0].rstrip('.')) from error
 
 

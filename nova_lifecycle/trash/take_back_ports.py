@@ -44,10 +44,10 @@ def _take(
     attempt: take_back.Attempt, was: neutron.Resource,
 ) -> neutron.Resource:
     for _ in range(_ATTEMPTS):
-        port = _find(attempt, was) or _make(attempt, was)
-        if port.get('device_id') not in ('', None, attempt.instance.uuid):
-            raise take_back.Missing('it is in use elsewhere')
         with contextlib.suppress(neutron.Changed):
+            port = _find(attempt, was) or _make(attempt, was)
+            if port.get('device_id') not in ('', None, attempt.instance.uuid):
+                raise take_back.Missing('it is in use elsewhere')
             if not attempt.dry_run:
                 _bind(attempt, port, was)
             return port

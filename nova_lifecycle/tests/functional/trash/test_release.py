@@ -215,7 +215,7 @@ class ReleaseTest(ReleaseTestCase):
             each['security_groups'] for each in self.ports(server)
             if each['id'] != self.own_port])
 
-    def test_a_port_that_is_taken_during_the_restore_stays_taken(self):
+    def test_what_is_taken_during_the_restore_stays_taken(self):
         server = self.trash(self.boot(networks=[{'port': self.own_port}]))
         with self.just_before(neutron, 'update', lambda: (
             self.network.update_port(
@@ -224,6 +224,18 @@ class ReleaseTest(ReleaseTestCase):
             self.restore(server, 'SHUTOFF')
         self.assertEqual(
             uuids.rival, self.network.ports[self.own_port]['device_id'])
+
+        server = self.boot_with_port()
+        (port,) = self.ports(server)
+        self.trash(server)
+        with self.just_before(neutron, 'create_port', lambda: (
+            self.network.create_port(
+                {'port': {'fixed_ips': port['fixed_ips']}})
+        )):
+            self.restore(server, 'SHUTOFF')
+        (new,) = self.ports(server)
+        self.assertEqual(port['mac_address'], new['mac_address'])
+        self.assertNotEqual(port['fixed_ips'], new['fixed_ips'])
 
     def test_a_root_volume_is_freed_and_no_guest_boots_without_it(self):
         server = self.boot_from_volume(delete_on_termination=False)

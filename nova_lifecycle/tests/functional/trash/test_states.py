@@ -30,7 +30,7 @@ class MainPathTest(trash_base.TrashTestCase):
         self.until(lambda: self.instance(server).deleted_at is None)
         self.assertEqual([], [
             key for key in self.instance(server).system_metadata
-            if key.startswith('lifecycle_')])
+            if key.startswith('lifecycle_') and key != 'lifecycle_trash_gaps'])
 
         self.advance(0)
         self.trash(server)

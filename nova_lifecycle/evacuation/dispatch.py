@@ -5,6 +5,7 @@ from collections import abc
 from concurrent import futures
 import dataclasses
 import datetime
+import functools
 
 from nova.compute import vm_states
 from oslo_log import log as logging
@@ -59,8 +60,7 @@ class _Claims(placing.Placer):
     def __init__(
         self, cell: types.Cell, journal: journals.Journal, memory: Memory,
     ) -> None:
-        super().__init__(
-            journal.context, cell, journal.job, journal.moves, memory.finder)
+        super().__init__(journal.context, cell, journal.job, memory.finder)
         self.journal = journal
         self.memory = memory
 
@@ -122,7 +122,8 @@ class Dispatch:
                 if (not runtime.may_go_on() or self._held_up >= MAX_HELD_UP or
                         (busy and busy >= claims.usable_hosts)):
                     break
-                if not self.plan.admits(unit[0].job_id, _tier(unit[0])):
+                if not self.plan.admits(unit[0].job_id, _tier(unit[0])) or (
+                        unit[0].trashed and self._holds_trash_back(claims)):
                     continue
                 if self._is_out_of_time():
                     self.cut_short = True
@@ -130,6 +131,29 @@ class Dispatch:
                 self._try(claims, unit, launcher)
         for sent in self._sent:
             sent.result()
+
+    @functools.cached_property
+    def _live_under_way(self) -> dict[str, str]:
+        """By live server, its job. First read once each has had its turn."""
+        return {
+            move.server_id: move.job_id for claims in self._claims.values()
+            for move in claims.journal.moves
+            if move.is_under_way and not move.trashed}
+
+    @functools.cached_property
+    def _live_left(self) -> planner.Hosts:
+        """The dead hosts with live servers that no job is moving now."""
+        context = next(iter(self._claims.values())).context
+        return placing.live_left(context, but=self._live_under_way)
+
+    def _holds_trash_back(self, claims: _Claims) -> bool:
+        """A live server needs room until it has arrived, as a move can fail.
+
+        Another job's moves hold up only trash that would go after them.
+        """
+        jobs = self._live_under_way.values()
+        return bool(jobs) and (
+            claims.journal.job.id in jobs or not self._live_left)
 
     def _is_out_of_time(self) -> bool:
         # Each pass asks again for the servers that wait. So the slice begins
@@ -148,14 +172,15 @@ class Dispatch:
     ) -> None:
         journal = claims.journal
         asked = claims.memory.asked.get(unit[0].server_id)
-        if asked in self._refused and (
+        if asked in self._refused and not unit[0].trashed and (
                 unit[0].status == records.WAITING or self.plan.busy()):
             # One just like it has found no room in this very pass.
             return
         tickets: list[placing.Ticket] = []
         try:
-            tickets = [
-                ticket for move in unit if (ticket := _ready(claims, move))]
+            live_on = self._live_left if unit[0].trashed else frozenset()
+            tickets = [ticket for move in unit
+                       if (ticket := _ready(claims, move, live_on))]
             known = tickets and self._refused.get(claims.likeness(tickets[0]))
             outcome: abc.Mapping[str, str | planner.Refusal] = (
                 {tickets[0].move.server_id: known} if known
@@ -173,9 +198,8 @@ class Dispatch:
             for move in unit:
                 if move.status in records.QUEUED:
                     with runtime.sparing(move.server_id):
-                        journal.wait(move, (
-                            f'It could not be placed, and will be tried '
-                            f'again: {monitor.gist(error)}.'))
+                        journal.wait(move, rules.not_placed(
+                            monitor.gist(error), move.trashed))
             return
         for ticket in tickets:
             if ticket.selection is not None:
@@ -219,7 +243,9 @@ def _tier(move: records.Move) -> planner.Tier:
     return ordering.tier(move.trashed, move.priority)
 
 
-def _ready(claims: _Claims, move: records.Move) -> placing.Ticket | None:
+def _ready(
+    claims: _Claims, move: records.Move, live_on: planner.Hosts,
+) -> placing.Ticket | None:
     """Take the steps that come before a move, or note why there is none."""
     journal, context = claims.journal, claims.context
     for _step in range(3):
@@ -229,7 +255,10 @@ def _ready(claims: _Claims, move: records.Move) -> placing.Ticket | None:
                 journal, move, server.instance.host if server else None)
             return None
         instance, migration = server.instance, server.migration
-        verdict = rules.judge_server(server)
+        if rules.stays_in_trash(instance) != move.trashed:
+            # Deleted or restored just now. The next pass ranks it anew.
+            return None
+        verdict = placing.judge(server, live_on)
         match verdict.action:
             case rules.Action.MOVE:
                 return claims.ticket(move, server)

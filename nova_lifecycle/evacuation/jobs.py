@@ -51,7 +51,7 @@ def list_moves(context: types.Context, job: records.Job) -> list[records.Move]:
             priority=ordering.parse_priority(each.flavor_priority),
             own_priority=ordering.parse_priority(each.own_priority),
             running=state == vm_states.ACTIVE,
-            trashed=state == vm_states.SOFT_DELETED,
+            trashed=rules.stays_in_trash(each.instance),
             affinity_group=each.affinity_group))
     return [
         records.Move(

@@ -57,7 +57,11 @@ class Journal:
                   destination=None, arrives=None, **values)
 
     def wait(self, move: records.Move, reason: str | None) -> None:
-        self.note(move, status=records.WAITING, reason=reason)
+        """The trash never waits, as an open job bars the host's next one."""
+        if move.trashed:
+            self.skip(move, reason)
+        else:
+            self.note(move, status=records.WAITING, reason=reason)
 
     def add(self, moves: list[records.Move]) -> None:
         store.add_moves(self.context, self._lease, moves)

@@ -98,5 +98,9 @@ class Move:
     before: dict[str, ty.Any] = dataclasses.field(default_factory=dict)
 
     @property
+    def is_under_way(self) -> bool:
+        return self.status in (PENDING, MOVING)
+
+    @property
     def left_behind(self) -> bool:
         return self.status in (SKIPPED, FAILED) and not self.gone

@@ -39,6 +39,13 @@ _TWO_HOST_TASKS = frozenset({
 })
 
 
+def stays_in_trash(server: ty.Any) -> bool:
+    """Count one on its way into the trash, and not one on its way out."""
+    return states.is_trashed_or_entering(server) and (
+        server.task_state not in (
+            task_states.RESTORING, task_states.SCHEDULING))
+
+
 def arrival_state(instance: types.Instance, all_stopped: bool) -> str:
     """Boot only what is known to have been running its own system."""
     if instance.vm_state in KEPT:
@@ -98,9 +105,29 @@ class Verdict:
 
 
 DELETED = 'It has been deleted, or has no host any more.'
+LACKS_ROOT = ('It gave up its root volume in the trash, so it has no disk to '
+              'be rebuilt from.')
+GIVES_WAY = 'Live servers get room first, and some are still on '
+NO_ROOM_FOR_TRASH = 'No host can take it.'
 
 
-def judge_server(server: evacuate.Server) -> Verdict:
+def trash_stays(cause: str | None) -> str:
+    """Say why a trashed server is skipped where a live one would wait."""
+    return (f'{cause} A job does not wait for the trash: start another later, '
+            f'or restore the server and then start one.')
+
+
+def not_placed(error: str, trashed: bool) -> str:
+    if trashed:
+        return trash_stays(f'It could not be placed: {error}.')
+    return f'It could not be placed, and will be tried again: {error}.'
+
+
+def judge_server(
+    server: evacuate.Server, lacks_root: bool = False,
+    live_on: abc.Collection[str] = (),
+) -> Verdict:
+    """:param live_on: the dead hosts whose live servers it gives way to."""
     instance, migration = server.instance, server.migration
     vm_state, task = instance.vm_state, instance.task_state
     trashed = vm_state == vm_states.SOFT_DELETED
@@ -126,6 +153,15 @@ def judge_server(server: evacuate.Server) -> Verdict:
         return Verdict(Action.FINISH_TRASH)
     if trashed and task == task_states.SCHEDULING:
         return Verdict(Action.WAIT, 'It is being restored from the trash.')
+    if lacks_root:
+        return Verdict(Action.SKIP, LACKS_ROOT)
+    if trashed and task in states.SHELVE_TASKS:
+        # Its disk may be half destroyed, and its snapshot the only whole copy.
+        return Verdict(Action.SKIP, trash_stays(
+            'It was being offloaded in the trash, which has to end first.'))
+    if live_on:
+        return Verdict(
+            Action.SKIP, trash_stays(f'{GIVES_WAY}{_some(live_on)}.'))
     if migration and task in _TWO_HOST_TASKS:
         if (task, migration.status) == (task_states.RESIZE_PREP, states.BEGUN):
             return Verdict(Action.ABANDON_RESIZE)
@@ -218,6 +254,13 @@ def no_host(
         reason += (f' Only the current plugin can receive an encrypted '
                    f'volume: install it on {_some(outdated)}.')
     return reason
+
+
+def trash_holds(servers: int, vcpus: int, ram_mb: int, disk_gb: int) -> str:
+    return (f'The trash holds {servers} server{"s" * (servers != 1)} on the '
+            f'living hosts of its cell, with {vcpus} vCPU, {ram_mb} MB of '
+            f'memory and {disk_gb} GB of disk: see "openstack server trash '
+            f'usage".')
 
 
 class Outcome(enum.Enum):

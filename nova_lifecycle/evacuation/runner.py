@@ -22,7 +22,10 @@ from nova_lifecycle.evacuation import jobs as job_actions
 from nova_lifecycle.evacuation import journal as journals
 from nova_lifecycle.evacuation import monitor
 from nova_lifecycle.evacuation.planning import disks
+from nova_lifecycle.evacuation.planning import placing
+from nova_lifecycle.evacuation import queries
 from nova_lifecycle.evacuation import records
+from nova_lifecycle.evacuation import rules
 from nova_lifecycle.evacuation import store
 from nova_lifecycle import exceptions
 from nova_lifecycle.runtime import leases
@@ -160,9 +163,9 @@ def _catch_up(journal: journals.Journal) -> set[str]:
 
 
 def _take_stock(journal: journals.Journal) -> None:
-    """Notice servers that have left the host, and any that came late."""
+    """Notice servers that left, came late, or were trashed or restored."""
     context, job = journal.context, journal.job
-    present = set(servers.ids_on(context, job.host))
+    present = queries.trashed_or_not(context, job.host)
     left = [move for move in journal.having(*records.QUEUED)
             if move.server_id not in present]
     found = servers.whereabouts(
@@ -171,12 +174,50 @@ def _take_stock(journal: journals.Journal) -> None:
         with runtime.sparing(move.server_id):
             host, _trashed = found.get(move.server_id, (None, False))
             dispatch.note_departure(journal, move, host)
-    if journal.having(records.PENDING):
+    _rank_anew(journal, present, journal.having(*records.QUEUED))
+    if any(not move.trashed for move in journal.having(records.PENDING)):
         return
-    known = {move.server_id for move in store.moves_of(context, [job.id])}
-    if present - known:
+    every_move = store.moves_of(context, [job.id])
+    _take_up_trash(journal, present, [
+        move for move in every_move if move.status == records.SKIPPED and
+        move.trashed and not move.gone and move.server_id in present])
+    known = {move.server_id for move in every_move}
+    if present.keys() - known:
         late = [move for move in job_actions.list_moves(context, job)
                 if move.server_id not in known]
         for position, move in enumerate(late, len(known)):
             move.position = position
         journal.add(late)
+
+
+def _rank_anew(
+    journal: journals.Journal, trashed: abc.Mapping[str, bool],
+    moves: abc.Iterable[records.Move],
+) -> None:
+    """Queue again those that have gone into the trash, or come out of it."""
+    changed = {move.server_id: move for move in moves
+               if trashed.get(move.server_id, move.trashed) != move.trashed}
+    if not changed:
+        return
+    for now in job_actions.list_moves(journal.context, journal.job):
+        if move := changed.get(now.server_id):
+            with runtime.sparing(move.server_id):
+                journal.note(
+                    move, status=records.PENDING, reason=None,
+                    trashed=now.trashed, unit=now.unit, priority=now.priority)
+
+
+def _take_up_trash(
+    journal: journals.Journal, trashed: abc.Mapping[str, bool],
+    skipped: abc.Sequence[records.Move],
+) -> None:
+    """While a job is open for others, skipped trash gets another chance."""
+    _rank_anew(journal, trashed, skipped)
+    gave_way = [move for move in skipped
+                if (move.reason or '').startswith(rules.GIVES_WAY)]
+    if gave_way and not placing.live_left(journal.context):
+        for move in gave_way:
+            with runtime.sparing(move.server_id):
+                journal.note(move, status=records.PENDING, reason=None)
+    journal.moves.extend(
+        move for move in skipped if move.status == records.PENDING)

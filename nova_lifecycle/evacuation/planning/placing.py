@@ -14,8 +14,10 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle.evacuation.planning import disks
 from nova_lifecycle.evacuation.planning import planner
+from nova_lifecycle.evacuation import queries
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
+from nova_lifecycle.trash import service as trash
 
 Hosts = planner.Hosts
 
@@ -55,13 +57,11 @@ class Placer(abc.ABC):
         context: types.Context,
         cell: types.Cell,
         job: records.Job,
-        moves: collections_abc.Sequence[records.Move],
         finder: disks.Finder,
     ) -> None:
         self.context = context
         self._cell = cell
         self._job = job
-        self._moves = moves
         self._finder = finder
         self._surveyed = False
         self._tickets: dict[str, Ticket] = {}
@@ -89,6 +89,11 @@ class Placer(abc.ABC):
     def _fenced_hosts(self) -> Hosts:
         return frozenset(host.name for host in self._hosts if host.forced_down)
 
+    @functools.cached_property
+    def _trash_holds(self) -> str | None:
+        held = queries.held_by_trash(self.context, self.usable_hosts)
+        return rules.trash_holds(*held) if held[0] else None
+
     def ticket(
         self, move: records.Move, server: evacuate.Server,
     ) -> Ticket:
@@ -108,8 +113,6 @@ class Placer(abc.ABC):
     ) -> dict[str, str | planner.Refusal]:
         """Place a unit, but for members that turn out to have to stay."""
         outcome: dict[str, str | planner.Refusal] = {}
-        if tickets and self._awaits_its_group(tickets[0]):
-            return {tickets[0].move.server_id: planner.Refusal.NO_ROOM}
         while unit := [
             each for each in tickets
             if not each.stays_because and not each.selection
@@ -123,16 +126,6 @@ class Placer(abc.ABC):
     def _placed(self) -> set[str]:
         return {server_id for server_id, each in self._tickets.items()
                 if each.selection}
-
-    def _awaits_its_group(self, ticket: Ticket) -> bool:
-        """A trashed member goes after the live ones, or could not rejoin."""
-        group = ticket.request.group
-        if not ticket.move.trashed or not group:
-            return False
-        placed = self._placed()
-        return any(
-            move.unit == group.uuid and move.status in records.QUEUED and
-            move.server_id not in placed for move in self._moves)
 
     def likeness(self, ticket: Ticket) -> collections_abc.Hashable | None:
         """Return a key that servers share if they fit in the same places."""
@@ -150,14 +143,16 @@ class Placer(abc.ABC):
     def why_it_waits(
         self, ticket: Ticket, unit: collections_abc.Sequence[Ticket],
     ) -> str:
+        """Say why it has no host yet; for a trashed one, why it stays."""
         move, request = ticket.move, ticket.request
+        if move.trashed:
+            return rules.trash_stays(ticket.waits_because or ' '.join(
+                filter(None, (move.last_error, rules.NO_ROOM_FOR_TRASH))))
         if ticket.waits_because:
             return ticket.waits_because
         if held_by := [each for each in unit if each.waits_because]:
             return (f'It moves with server {held_by[0].move.server_id} of its '
                     f'affinity group, which is waiting.')
-        if self._awaits_its_group(ticket):
-            return 'It moves after the live members of its affinity group.'
         if move.retry_at and move.retry_at > clock.now():
             return (f'{move.last_error} No other host has room. The next try '
                     f'is at {clock.to_text(move.retry_at)}.')
@@ -168,12 +163,13 @@ class Placer(abc.ABC):
                     f'still on a dead host. It moves once that server has '
                     f'moved or has been deleted.')
         finder = self._finder
-        return rules.no_host(
+        reason = rules.no_host(
             request.binding(), len(unit),
             needs_sight=bool(self._unfit(ticket) - finder.silent) and
             self._at_risk(ticket),
             silent=finder.silent,
             outdated=finder.outdated if ticket.server.encrypted else ())
+        return ' '.join(filter(None, (reason, self._trash_holds)))
 
     def reserve(
         self, server_id: str, avoid: Hosts, only: str | None,
@@ -275,6 +271,23 @@ class Placer(abc.ABC):
                 member for member, (_host, trashed) in found.items()
                 if trashed),
             max_per_host=int(group.rules.get('max_server_per_host', 1)))
+
+
+def judge(
+    server: evacuate.Server, live_on: collections_abc.Collection[str],
+) -> rules.Verdict:
+    return rules.judge_server(
+        server, trash.LACKS_ROOT in server.instance.system_metadata, live_on)
+
+
+def live_left(
+    context: types.Context, but: collections_abc.Container[str] = (),
+) -> Hosts:
+    """Return the cell's fenced hosts that still have live servers."""
+    fenced = [host.name for host in hosts.in_cell(context) if host.forced_down]
+    return frozenset(
+        host for server_id, host in queries.needing_room(
+            context, fenced).items() if server_id not in but)
 
 
 def units(

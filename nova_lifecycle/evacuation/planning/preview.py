@@ -13,6 +13,7 @@ from nova_lifecycle.evacuation.planning import placing
 from nova_lifecycle.evacuation.planning import planner
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
+from nova_lifecycle.evacuation import store
 
 #: Hosts are asked for this many like servers at once, so that the scheduler's
 #: weighers spread them as they would in the job.
@@ -36,7 +37,7 @@ class _Trial(placing.Placer):
         job: records.Job,
         moves: abc.Sequence[records.Move],
     ) -> None:
-        super().__init__(context, cell, job, moves,
+        super().__init__(context, cell, job,
                          disks.Finder(move.server_id for move in moves))
         self._free: dict[str, dict[str, int]] = {}
         self._answers: dict[
@@ -97,8 +98,18 @@ def fill_in(
     """Write the likely fate of the job and its servers into their records."""
     trial = _Trial(context, cell, job, moves)
     plan = planner.Planner()
+    live_on: planner.Hosts | None = None
     for unit in placing.units(moves):
-        tickets = [ticket for move in unit if (ticket := _ready(trial, move))]
+        if unit[0].trashed and live_on is None:
+            # The trash comes last, so the fate of the others is known.
+            others = store.open_moves(
+                context, [each.id for each in store.jobs_with_work(context)
+                          if each.host != job.host])
+            live_on = placing.live_left(context, but={
+                move.server_id for move in (*moves, *others)
+                if move.is_under_way})
+        tickets = [ticket for move in unit
+                   if (ticket := _ready(trial, move, live_on or frozenset()))]
         outcome = trial.place(plan, tickets)
         for ticket in tickets:
             move = ticket.move
@@ -113,16 +124,18 @@ def fill_in(
                 move.reason = ' '.join(
                     filter(None, (move.reason, note))) or None
             else:
-                move.status = records.WAITING
+                move.status = (
+                    records.SKIPPED if move.trashed else records.WAITING)
                 move.reason = trial.why_it_waits(ticket, tickets)
     job.status = rules.job_status(
-        [move for move in moves
-         if move.status not in (records.PENDING, records.MOVING)])
+        [move for move in moves if not move.is_under_way])
 
 
-def _ready(trial: _Trial, move: records.Move) -> placing.Ticket | None:
+def _ready(
+    trial: _Trial, move: records.Move, live_on: planner.Hosts,
+) -> placing.Ticket | None:
     server = evacuate.inspect(trial.context, move.server_id)
-    verdict = (rules.judge_server(server) if server
+    verdict = (placing.judge(server, live_on) if server
                else rules.Verdict(rules.Action.FORGET, rules.DELETED))
     move.reason = verdict.reason or _FIRST.get(verdict.action)
     if server is None or verdict.action in (

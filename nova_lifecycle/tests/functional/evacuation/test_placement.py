@@ -29,7 +29,7 @@ class PlacementTest(base.EvacuationTestCase):
         job = self.empty(status='waiting')
         self.assertEqual(
             [(first['id'], 'moved'), (second['id'], 'moved'),
-             (boastful['id'], 'waiting'), (trashed['id'], 'waiting')],
+             (boastful['id'], 'waiting'), (trashed['id'], 'skipped')],
             [(each['id'], each['status']) for each in job['servers']])
         self.assertIn('No host has room', self.entry(job, boastful)['reason'])
 
@@ -37,8 +37,7 @@ class PlacementTest(base.EvacuationTestCase):
             query.SchedulerQueryClient, 'select_destinations',
         ) as asked:
             self.run_workers()
-        # One for each flavor.
-        self.assertEqual(2, len(asked))
+        self.assertEqual(1, len(asked))
 
     def test_priority_holds_across_dead_hosts(self):
         lesser = self.boot(flavorRef=self.make_flavor(self.WHOLE_HOST))

@@ -46,6 +46,17 @@ class RulesTest(testtools.TestCase):
                 verdict.action.name in ('SKIP', 'FORGET', 'WAIT'),
                 bool(verdict.reason), instance)
 
+    def test_what_is_never_sent(self):
+        for instance in instances():
+            server = evacuate.Server(instance, [], None, None)
+            verdicts = [rules.judge_server(server, lacks_root=True),
+                        rules.judge_server(server, live_on=['dead'])]
+            if instance.vm_state == 'soft-delete' and (
+                    instance.task_state in states.SHELVE_TASKS):
+                verdicts.append(rules.judge_server(server))
+            for verdict in verdicts:
+                self.assertIsNot(verdict.action, rules.Action.MOVE, instance)
+
     def test_begun_move_is_given_up_only_for_a_fenced_destination(self):
         for host, state, overdue in itertools.product(
             ('dead', 'new'), states.HostState, (False, True),

@@ -175,6 +175,10 @@ class Dispatch:
         if asked in self._refused and not unit[0].trashed and (
                 unit[0].status == records.WAITING or self.plan.busy()):
             # One just like it has found no room in this very pass.
+            if unit[0].status == records.WAITING and unit[0].reason:
+                with runtime.sparing(unit[0].server_id):
+                    journal.wait(unit[0], rules.with_trash(
+                        unit[0].reason, claims.held_by_trash))
             return
         tickets: list[placing.Ticket] = []
         try:

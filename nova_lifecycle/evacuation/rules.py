@@ -109,6 +109,7 @@ LACKS_ROOT = ('It gave up its root volume in the trash, so it has no disk to '
               'be rebuilt from.')
 GIVES_WAY = 'Live servers get room first, and some are still on '
 NO_ROOM_FOR_TRASH = 'No host can take it.'
+_TRASH_HOLDS = ' The trash holds '
 
 
 def trash_stays(cause: str | None) -> str:
@@ -256,9 +257,14 @@ def no_host(
     return reason
 
 
-def trash_holds(servers: int, vcpus: int, ram_mb: int, disk_gb: int) -> str:
-    return (f'The trash holds {servers} server{"s" * (servers != 1)} on the '
-            f'living hosts of its cell, with {vcpus} vCPU, {ram_mb} MB of '
+def with_trash(reason: str, held: abc.Sequence[int]) -> str:
+    """Bring up to date what a reason for lack of room says of the trash."""
+    reason = reason.partition(_TRASH_HOLDS)[0]
+    servers, vcpus, ram_mb, disk_gb = held
+    if not servers:
+        return reason
+    return (f'{reason}{_TRASH_HOLDS}{servers} server{"s" * (servers != 1)} on '
+            f'the living hosts of its cell, with {vcpus} vCPU, {ram_mb} MB of '
             f'memory and {disk_gb} GB of disk: see "openstack server trash '
             f'usage".')
 

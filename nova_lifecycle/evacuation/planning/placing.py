@@ -90,9 +90,8 @@ class Placer(abc.ABC):
         return frozenset(host.name for host in self._hosts if host.forced_down)
 
     @functools.cached_property
-    def _trash_holds(self) -> str | None:
-        held = queries.held_by_trash(self.context, self.usable_hosts)
-        return rules.trash_holds(*held) if held[0] else None
+    def held_by_trash(self) -> tuple[int, ...]:
+        return queries.held_by_trash(self.context, self.usable_hosts)
 
     def ticket(
         self, move: records.Move, server: evacuate.Server,
@@ -169,7 +168,7 @@ class Placer(abc.ABC):
             self._at_risk(ticket),
             silent=finder.silent,
             outdated=finder.outdated if ticket.server.encrypted else ())
-        return ' '.join(filter(None, (reason, self._trash_holds)))
+        return rules.with_trash(reason, self.held_by_trash)
 
     def reserve(
         self, server_id: str, avoid: Hosts, only: str | None,

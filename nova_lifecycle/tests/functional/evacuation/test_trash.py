@@ -16,10 +16,11 @@ class TrashTest(base.EvacuationTestCase):
 
     def test_trash_gives_way_and_follows_deletes_and_restores(self):
         big = self.make_flavor(self.WHOLE_HOST)
-        live = self.boot(flavorRef=big)
+        self.set_enabled('host3', False)
+        half = self.make_flavor(self.HALF_HOST)
+        live, alike = self.boot(flavorRef=half), self.boot(flavorRef=half)
         trashed, restored = self.boot_trashed(), self.boot_trashed()
         self.boot_trashed(host='host2', flavorRef=big)
-        self.set_enabled('host3', False)
         self.fail_host('host1')
         dry, job = self.dry_run(), self.empty(status='waiting')
         for report in (dry, job):
@@ -34,10 +35,15 @@ class TrashTest(base.EvacuationTestCase):
         self.run_until(
             job, lambda job: self.entry(job, restored)['status'] == 'moved')
         self.assert_moved(restored, 'SHUTOFF')
+        self.call('DELETE', f'servers/{restored["id"]}')
+        self.wait(restored, 'SOFT_DELETED')
+        self.run_workers()
+        self.assert_fates(self.job(job), (alike, 'waiting', 'holds 2 servers'))
         self.assert_untouched(trashed, 'SOFT_DELETED')
 
-        # No live server is left, and the one that waited now holds nothing up.
-        self.call('DELETE', f'servers/{live["id"]}')
+        # No live server is left, and those that waited now hold nothing up.
+        for server in (live, alike):
+            self.call('DELETE', f'servers/{server["id"]}')
         self.assert_fates(
             self.dry_run(), (trashed, 'pending', ''),
             (live, 'skipped', 'No host can take it'))

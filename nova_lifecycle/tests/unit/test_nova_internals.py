@@ -18,7 +18,8 @@ PACKAGE = pathlib.Path(plugin.__file__).parent
 EXPECTED = [
     line.split(' ', 2) for line in pathlib.Path(__file__).with_name(
         'nova_signatures.txt').read_text().splitlines()]
-NOT_METHODS = {'_ENFORCER', '_api_version', '_SubParsersAction', '_asdict'}
+NOT_METHODS = {
+    '_ENFORCER', '_api_version', '_SubParsersAction', '_asdict', '_options'}
 
 
 @functools.cache

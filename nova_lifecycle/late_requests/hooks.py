@@ -99,6 +99,7 @@ class Guard:
             action, later = action_log.since_request(context, sent.uuid)
         return rules.Now(
             row.host, row.task_state, bool(row.launched_at),
+            trashed=states.is_trashed(row),
             leaving=(row.host == self._host and
                      row.task_state in task_states.rebuild_states and
                      migrations.is_being_evacuated(

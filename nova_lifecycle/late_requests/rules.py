@@ -10,6 +10,8 @@ import enum
 
 from nova.compute import task_states
 
+from nova_lifecycle import states
+
 
 class Needs(enum.Flag):
     """What has to hold when the request arrives."""
@@ -110,6 +112,7 @@ class Now:
     host: str | None
     task_state: str | None
     launched: bool = True
+    trashed: bool = False
     #: An evacuation from the host that has the request is under way.
     leaving: bool = False
     #: The names of the actions that began after the request's own.
@@ -145,4 +148,8 @@ def why_drop(
     if Needs.TASK in needed and (
             now.task_state != sent_task or now.action in now.later_actions):
         return 'it no longer waits for this request'
+    # An offload in the trash has the same tasks, but sends no such request.
+    if Needs.TASK in needed and now.trashed and (
+            sent_task in states.SHELVE_TASKS):
+        return 'it is in the trash'
     return None

@@ -74,6 +74,7 @@ def commit(offload: state.Offload) -> None:
     if offload.committed or instance.vm_state == vm_states.SHELVED_OFFLOADED:
         return
     if offload.snapshot:
+        shelve.check_root_disk(instance)
         glance.check_snapshot(context, offload.snapshot)
     power = guests.shut_down(offload.manager, context, instance)
     rbd.clear_unfinished_snapshots(offload.manager, instance.uuid)

@@ -51,7 +51,8 @@ def unfinished(context: types.Context, host: str | None) -> list[str]:
     :param host: only those that are, or may turn out to be, this host's.
     """
     ours = sa.select(_SERVER.uuid).where(
-        rows.EXISTS, rows.key_value(state.CAUSE).is_not(None))
+        rows.EXISTS, _SERVER.vm_state != vm_states.SOFT_DELETED,
+        rows.key_value(state.CAUSE).is_not(None))
     busy = ours.where(
         _SERVER.task_state.in_([*states.SHELVE_TASKS, *states.UNSHELVE_TASKS]))
     if host is None:

@@ -56,7 +56,10 @@ class Recovery(runtime.Worker):
         def recover(uuid: str) -> None:
             with lock(uuid, blocking=False):
                 instance = servers.load(context, uuid)
-                if offload := instance and state.read(
+                # The trash ends its own offloads, which have the same tasks.
+                if instance is None or states.is_trashed(instance):
+                    return
+                if offload := state.read(
                         context, instance, self._host and self.manager):
                     step = self._choose(offload)
                     if starting_up:

@@ -6,6 +6,7 @@ from nova.compute import vm_states
 from nova_lifecycle.adapters.nova import equipment
 from nova_lifecycle.adapters import types
 from nova_lifecycle.stop import rules
+from nova_lifecycle.stop import snapshots
 from nova_lifecycle.stop import start
 from nova_lifecycle.stop import state
 from nova_lifecycle.stop import store
@@ -14,11 +15,15 @@ release_if_offloaded = start.release_if_offloaded
 start_offloaded = start.start
 #: From then on the sweep deletes it, once its server does not need it.
 record_snapshot = store.add_snapshot
+delete_snapshot = snapshots.try_delete
 
 
-def loses_nothing(has: equipment.Equipment) -> bool:
+def loses_nothing(instance: types.Instance, has: equipment.Equipment) -> bool:
     """Whether a server that is off, on a host that is up, may be offloaded."""
-    return not rules.blockers(has, 'stop', vm_states.STOPPED, host_up=True)
+    # Only its flavor can say that a passed-through device stores data.
+    return not (
+        rules.blockers(has, 'stop', vm_states.STOPPED, host_up=True) or
+        rules.wishes_to_stay(False, instance.flavor.extra_specs, False))
 
 
 def keys_of_offloaded(

@@ -15,9 +15,11 @@ SNAPSHOTS = sa.Table(
     sa.Index('lifecycle_snapshots_server_id_idx', 'server_id'))
 
 
+@base.inserter
 def add_snapshot(context: ty.Any, image_id: str, server_id: str) -> None:
-    base.write(context, sa.insert(SNAPSHOTS).values(
-        image_id=image_id, server_id=server_id))
+    if not snapshots(context, 1, image_id=image_id):
+        base.write(context, sa.insert(SNAPSHOTS).values(
+            image_id=image_id, server_id=server_id))
 
 
 @base.reader

@@ -15,6 +15,7 @@ finish_without_host = recovery.finish_without_host
 retention_of = retention.for_project
 is_on = retention.trash_is_on
 entry_of = control.read
+write = control.write
 gaps_of = gaps.read
 announce = notifications.send
 usage = listing.usage

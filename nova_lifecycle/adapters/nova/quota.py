@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Check quota where Nova has no call that does."""
+"""Read quota, and check it where Nova has no call that does."""
 
+import functools
 import typing as ty
 
 from nova.compute import task_states
@@ -10,6 +11,8 @@ from nova import exception
 from nova.limit import placement as placement_limits
 from nova.limit import utils as limit_utils
 from nova import objects
+from nova import quota
+from oslo_limit import limit as oslo_limit
 import sqlalchemy as sa
 
 from nova_lifecycle.adapters.nova import cells
@@ -18,6 +21,39 @@ from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+
+
+class Limits:
+    """Projects' limits of instances, cores and RAM, for one pass."""
+
+    def __init__(self, context: types.Context) -> None:
+        self._context = context
+
+    @functools.cached_property
+    def _keystone(self) -> oslo_limit.Enforcer:
+        # Nova's driver would make one, in several calls, for each project.
+        return oslo_limit.Enforcer(lambda project_id, names: {})
+
+    def of(self, project_id: str) -> dict[str, int]:
+        """Leave out what is unlimited."""
+        names = placement_limits.LEGACY_LIMITS
+        if limit_utils.use_unified_limits():
+            # A limit that is not registered reads as 0, and Nova may ignore
+            # it. With a true 0, the project cannot add to its trash.
+            return {
+                names[name]: limit for name, limit
+                in self._keystone.get_project_limits(project_id, list(names))
+                if limit > 0}
+        found = quota.QUOTAS.get_project_quotas(
+            self._context, project_id, usages=False)
+        return {name: found[name]['limit'] for name in names.values()
+                if found[name]['limit'] >= 0}
+
+
+def cells_of(context: types.Context, project_id: str) -> list[types.Cell]:
+    """Return the cells in which a project has had a server on a host."""
+    return [cell for cell in objects.CellMappingList.get_by_project_id(
+        context, project_id) if not cell.is_cell0()]
 
 
 def check_user(

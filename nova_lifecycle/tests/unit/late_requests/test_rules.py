@@ -60,3 +60,13 @@ class RulesTest(testtools.TestCase):
         ):
             reason = rules.why_drop(rules.needs(method), 'me', 'task', now)
             self.assertEqual(runs, reason is None, (method, now, reason))
+
+    def test_a_late_shelve_is_not_an_offload_in_the_trash(self):
+        for method, task, runs in (
+            ('shelve_instance', 'shelving', False),
+            ('shelve_offload_instance', 'shelving_offloading', False),
+            ('restore_instance', 'restoring', True),
+        ):
+            reason = rules.why_drop(
+                rules.needs(method), 'me', task, Now('me', task, trashed=True))
+            self.assertEqual(runs, reason is None, method)

@@ -105,6 +105,12 @@ class Client:
             'timeout': seconds, 'connect_retries': 0, 'status_code_retries': 0}
         return other
 
+    def capped(self, version: Version) -> 'Client':
+        """A client that uses no version above this one."""
+        other = copy.copy(self)
+        other._ceiling = min(self._ceiling, version)
+        return other
+
     @property
     def _version(self) -> Version:
         return min(self._ceiling, self._cloud_version)

@@ -4,7 +4,6 @@
 import argparse
 from collections import abc
 import contextlib
-import functools
 import logging
 import typing as ty
 
@@ -66,6 +65,10 @@ class RestoreTrash(take_out.TakeOut):
             self.api.require(client.V1_3, 'Restoring under a new --name')
         if parsed_args.stopped:
             self.api.require(client.V1_3, '--stopped')
+        # The servers that this command gives each name, in each project.
+        self._claims: dict[tuple[str, str], list[str]] = {}
+        # Each server's last trash.incomplete event that needs no telling.
+        self._old_news: dict[str, client.Json | None] = {}
         super().take_action(parsed_args)
 
     def foresee(self, entry: client.Json, args: argparse.Namespace) -> None:
@@ -88,13 +91,20 @@ class RestoreTrash(take_out.TakeOut):
             options['lifecycle:stopped'] = True
         if name := _new_name(args):
             options['lifecycle:name'] = name
-        earlier = None
         with _only_advice('what earlier restores missed', entry):
-            earlier = self._last_incomplete(entry)
+            self._old_news[entry['id']] = self._last_incomplete(entry)
         self.api.server_action(entry['id'], 'restore', options or None)
+        self._warn_of_missing(entry)
+
+    def conclude(self, entry: client.Json) -> None:
+        # A worker finishes a restore that the API could not.
+        self._warn_of_missing(entry)
+
+    def _warn_of_missing(self, entry: client.Json) -> None:
         with _only_advice('whether everything came back', entry):
             event = self._last_incomplete(entry)
-            if event and event != earlier:
+            if event and event != self._old_news.get(entry['id']):
+                self._old_news[entry['id']] = event
                 LOG.warning(
                     'Server %s comes back stopped, since some of it is '
                     'missing:%s', entry['id'], ''.join(
@@ -108,11 +118,6 @@ class RestoreTrash(take_out.TakeOut):
             client.path('events'), server_id=entry['id'], limit=1,
             action='trash.incomplete', since=entry['deleted_at'])['events']
         return events[0] if events else None
-
-    @functools.cached_property
-    def _claims(self) -> dict[tuple[str | None, str], list[str]]:
-        """The servers that this command gives each name in each project."""
-        return {}
 
     def _warn_of_namesake(
         self, entry: client.Json, args: argparse.Namespace,

@@ -35,6 +35,9 @@ class TakeOut(base.Command):
     def foresee(self, entry: client.Json, args: argparse.Namespace) -> None:
         """Warn of what someone who has yet to decide would want to know."""
 
+    def conclude(self, entry: client.Json) -> None:
+        """Say what is known only once a wait has ended."""
+
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         entries.add_server_argument(parser, '*')
         entries.add_filters(parser, self.name_help)
@@ -137,6 +140,7 @@ class TakeOut(base.Command):
             server_id = found[target]['id']
             base.wait_until(lambda: self._poll(server_id), args.timeout,
                             f'server {server_id} to be {self.outcome}')
+            self.conclude(found[target])
             report(target, self.outcome)
 
         batch = base.Batch(self.verb, targets)
@@ -147,7 +151,8 @@ class TakeOut(base.Command):
 
     def _poll(self, server_id: str) -> bool:
         try:
-            entry = entries.get(self.api, server_id)
+            # From 1.3 on, each look would ask Neutron and Cinder too.
+            entry = entries.get(self.api.capped(client.FIRST), server_id)
         except client.NotFound:
             entry = None
         return self.is_done(server_id, entry)

@@ -226,6 +226,19 @@ class RestoreTest(TrashTestCase):
             f'Server {A} comes back stopped, since some of it is missing:',
             r'  Volume \x1bv is gone.'], self.log.output.splitlines())
 
+    def test_wait_says_once_what_a_worker_found_missing(self):
+        self.fill(entry(A, 'web', 1, attachments='release'))
+        poll = self.reply('GET', f'{TRASH}/{A}', 404)
+        self.reply('GET', f'/servers/{A}', {'server': {'status': 'SHUTOFF'}})
+        none = {'events': []}
+        one = {'events': [{'id': 'e1', 'detail': {'missing': ['No port.']}}]}
+        for told, replies in enumerate(((none, none, one), (none, one)), 1):
+            self.reply('GET', EVENTS, *replies)
+            self.run_command(trash.RestoreTrash, 'web --wait')
+            self.assertEqual(told, self.log.output.count('No port.'))
+        self.assertEqual(
+            '1.0', poll.last_request.headers[client.VERSION_HEADER])
+
     def test_dry_run_says_what_would_be_missing(self):
         self.fill(entry(A, 'web', 1, attachments='release', comes_back=[
             {'kind': 'port', 'id': 'p', 'available': True, 'reason': None},

@@ -57,7 +57,8 @@ def check_free(
             volume_api.check_availability_zone(context, volume, instance)
     if volume['status'] != 'available' and not (
             volume['multiattach'] and volume['status'] == 'in-use'):
-        raise Refused(f'it is {volume["status"]}')
+        raise Refused('it is in use elsewhere' if volume['status'] == 'in-use'
+                      else f'its status is {volume["status"]}')
 
 
 def servers_with(context: types.Context, volume_id: str) -> list[str]:

@@ -48,8 +48,11 @@ def _get(call: hooks.Call) -> types.Instance:
     """Every route of Nova's that names a server finds it here."""
     instance, action = call(), contexts.action_of(call.context)
     # The action log of a deleted server can be read, in stock Nova too.
-    if _has_released(instance) and action not in (
-            'restore', 'forceDelete') and call.context.read_deleted == 'no':
+    if _has_released(instance) and call.context.read_deleted == 'no' and not (
+        action in ('restore', 'forceDelete') or
+        # Or nothing could lift a lock that bars those two.
+        (action == 'unlock' and instance.locked)
+    ):
         raise exception.InstanceNotFound(instance_id=instance.uuid)
     with faults.translated():
         after_restore.check_action(instance, action)

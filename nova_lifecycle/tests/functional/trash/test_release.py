@@ -274,11 +274,15 @@ class ReleaseTest(ReleaseTestCase):
         self.assertEqual(before, self.attachments(server))
         self.assertEqual(1, len(self.storage.boots[server['id']]))
 
-    def test_an_offloaded_server_needs_no_host(self):
+    def test_an_offloaded_server_needs_no_host_and_a_lock_can_be_lifted(self):
         server = self.bring_to(
             self.boot_with_everything(), 'shelve', 'SHELVED_OFFLOADED')
-        self.delete(server)
+        self.act(server, 'lock')
+        self.delete(server, api=self.admin_api)
         self.assert_released(server)
+        self.act(server, 'restore', status=409)
+        self.act(server, 'unlock', status=202)
+        self.act(server, 'unlock', status=404)
         self.restore(server, 'SHELVED_OFFLOADED')
         self.bring_to(server, 'unshelve', 'ACTIVE')
         self.assertEqual(2, len(self.ports(server)))

@@ -12,6 +12,7 @@ from nova.db.main import models
 import sqlalchemy as sa
 
 from nova_lifecycle.tests.functional.orphans import base as orphans
+from nova_lifecycle.tests.functional import services
 from nova_lifecycle.tests.functional.stop import base as stop
 from nova_lifecycle.tests.simulation import faults
 from nova_lifecycle.tests.simulation import invariants
@@ -59,11 +60,25 @@ class Cloud(orphans.OrphanTestCase):
         # As outside tests; forceDelete sends one that is not on Nova's list.
         self.stub_out('nova.rpc.LegacyValidatingNotifier.fatal', False)
         self.useFixture(stop.StrictGlance(self.glance))
-        self.neutron.default_port = {
-            **self.neutron.default_port, 'tenant_id': orphans.PROJECT}
+        self.network = self.useFixture(services.StrictNeutron(self.neutron))
+        self.volumes = self.useFixture(services.StrictCinder(self.cinder))
+        for found in (self.neutron._networks, self.neutron._security_groups):
+            for id, each in found.items():
+                found[id] = {**each, 'project_id': orphans.PROJECT,
+                             'tenant_id': orphans.PROJECT}
+        self.stub_out('nova_lifecycle.adapters.cinder.owner_of',
+                      lambda context, volume_id: orphans.PROJECT)
         self.flavors = [self.flavor, self._create_flavor(
             vcpu=1, memory_mb=1024, disk=1, ephemeral=0)]
         self.servers, self.fenced = [], set()
+        self.quota, self.releases = -1, bool(self.seed % 4)
+        self.configure(
+            trash_attachments='release' if self.releases else 'keep',
+            trash_offload_after=int(self.seed % 5 < 3))
+        #: Who had each user's port and volume at the last step.
+        self.holders = {}
+        #: Those that a second server has taken.
+        self.taken = set()
         self.faults = self.useFixture(faults.Faults(self, self.seed))
         self.random = self.faults.random
         try:
@@ -76,6 +91,8 @@ class Cloud(orphans.OrphanTestCase):
             self.fail(f'Broken: {error}')
         finally:
             self.counts.update(self.faults.counts)
+            self.counts.update(
+                each['event_type'] for each in self.events('lifecycle.trash'))
 
     def step(self, number):
         operation, server = operations.choose(self)
@@ -152,6 +169,17 @@ class Cloud(orphans.OrphanTestCase):
     @property
     def living(self):
         return [server for server in self.servers if server.row]
+
+    def holders_of(self, id):
+        """Return the servers that have a port or a volume."""
+        ids = ([self.network.ports[id]['device_id']]
+               if id in self.network.ports else self.volumes.holders(id))
+        return [server for server in self.servers if server.id in ids]
+
+    def set_quota(self, instances):
+        self.note('quota:', instances)
+        self.quota = instances
+        self.flags(instances=instances, group='quota')
 
     def guests(self, server):
         return self.running_on({'id': server.id})

@@ -5,6 +5,7 @@ import collections
 import contextlib
 import datetime
 import functools
+import inspect
 import random
 import threading
 import time
@@ -88,6 +89,8 @@ class Faults(fixtures.Fixture):
             (objects.Instance, 'save'), (objects.Instance, 'destroy'),
             (objects.InstanceMapping, 'save'), (objects.Migration, 'create'),
             (objects.Migration, 'save'), (rows, 'swap'),
+            *((objects.BlockDeviceMapping, name)
+              for name in ('create', 'save', 'destroy')),
         ):
             self._before(owner, None, None, [name])
 
@@ -131,7 +134,8 @@ class Faults(fixtures.Fixture):
     def _before(self, owner, service, error, names):
         def wrap(method):
             # A mock on a class is called without the instance.
-            skip = isinstance(owner, type) and hasattr(method, 'mock_calls')
+            skip = isinstance(owner, type) and (
+                hasattr(method, 'mock_calls') or inspect.ismethod(method))
 
             def effect(*args, **kwargs):
                 self._count_down()

@@ -3,9 +3,13 @@
 
 from nova import objects
 
+from nova_lifecycle import clock
+from nova_lifecycle import conf
 from nova_lifecycle.tests.functional import test_metrics
 from nova_lifecycle.tests.simulation import model
 from nova_lifecycle.tests.simulation import operations
+from nova_lifecycle.trash import entry
+from nova_lifecycle.trash_offload import state as offload
 
 require = model.require
 
@@ -29,6 +33,8 @@ def the_trash_has_no_back_door(cloud):
             server.purge_at = cloud.faults.now + operations.RETENTION
         elif server.purge_at and not server.in_trash and not server.doomed:
             require(server.restoring, f'{server} left the trash unasked')
+            require(not (server.stays_off and cloud.guests(server)),
+                    f'{server} runs, though it was to be restored stopped')
             server.purge_at, server.restoring, server.held = None, False, False
 
 
@@ -70,6 +76,65 @@ def a_guest_boots_with_its_data(cloud):
                     f'{server} runs with "{found}", not "{server.data}"')
 
 
+@ALWAYS.append
+def a_released_server_is_gone(cloud):
+    for server in cloud.living:
+        if server.is_released:
+            held = [
+                *(id for id, port in cloud.network.ports.items()
+                  if port.get('device_id') == server.id),
+                *(id for id in server.kept_volumes
+                  if server in cloud.holders_of(id))]
+            require(server.nova_may_leak or not held,
+                    f'{server} is released, but has {held}')
+            status = cloud.request('GET', server.path).status_code
+            require(status == 404, f'{server} is released, but is a {status}')
+
+
+@ALWAYS.append
+def nothing_is_taken_from_a_server(cloud):
+    for server in cloud.servers:
+        for id in filter(None, (server.own_port, *server.kept_volumes)):
+            require(id not in cloud.deleted_volumes and (
+                id != server.own_port or id in cloud.network.ports
+            ), f"The user's {id}, of {server}, is deleted")
+            had, has = cloud.holders.get(id), cloud.holders_of(id)
+            require(len(has) < 2, f'{has} all have {id}')
+            require(not had or has == [had] or had.doomed or had.in_trash or
+                    not had.row, f'{had} has lost {id} to {has}')
+            cloud.holders[id] = has[0] if has else None
+
+
+def the_trash_keeps_its_bound(cloud):
+    """Past it, each server on a host has one of the manual's reasons."""
+    on_hosts = [each for each in cloud.living
+                if each.in_trash and each.row.host]
+    if not (0 <= cloud.quota < len(on_hosts) or
+            conf.CONF.lifecycle.trash_offload_after):
+        return
+    for server in on_hosts:
+        row = server.row
+        keys = cloud.instance({'id': server.id}).system_metadata
+        require(
+            keys.get(entry.PREVIOUS_STATE) in (
+                'error', 'rescued', 'resized', 'shelved',
+                'shelved_offloaded') or
+            'shelved_image_id' in keys or row.locked_by == 'admin' or
+            row.terminated_at or
+            keys.get(offload.RETRY_AT, '') > clock.to_text(clock.after(-1000)),
+            f'{server} is still on a host, with {on_hosts}')
+
+
+def _lacks(cloud, server, id):
+    """Whether a restore has said, for a good reason, that it lacks it."""
+    return any(
+        (id is None or id in line) and (
+            id in cloud.taken or 'did not answer' in line)
+        for event in cloud.events('lifecycle.trash.incomplete')
+        if (said := event['payload']['nova_object.data'])['uuid'] == server.id
+        for line in said['missing'])
+
+
 @AT_REST.append
 def every_server_runs(cloud):
     for server in cloud.living:
@@ -100,21 +165,34 @@ def placement_agrees(cloud):
 @AT_REST.append
 def neutron_agrees(cloud):
     for server in _accountable(cloud):
-        found = [port.get('binding:host_id')
-                 for port in cloud.ports({'id': server.id})]
-        wanted = [server.row.host] if server.row and server.has_port else []
-        require(found == wanted, f'{server} has ports on {found}')
+        found = {port['id']: port.get('binding:host_id')
+                 for port in cloud.ports({'id': server.id})}
+        require(all(server.row and host == server.row.host
+                    for host in found.values()),
+                f'{server} has ports on {found}')
+        made = len(found.keys() - {server.own_port})
+        require(not server.row or made == server.has_port or (
+            not made and _lacks(cloud, server, None)
+        ), f'{server} has {made} ports of its own')
+        require(not (server.row and server.own_port) or
+                server.own_port in found or
+                _lacks(cloud, server, server.own_port),
+                f"{server} has lost its user's port")
 
 
 @AT_REST.append
 def cinder_agrees(cloud):
     for server in _accountable(cloud):
-        found = [
-            (each['connector'] or {}).get('host') for each in
-            cloud.cinder.volume_to_attachment[server.root_volume].values()]
-        wanted = [server.row.host] if server.row and server.root_volume else []
-        require(found == wanted, f'{server} has attachments on {found}')
-        if server.root_volume and not server.row:
+        for id in filter(None, (server.root_volume, server.own_volume)):
+            found = [
+                (each['connector'] or {}).get('host')
+                for each in cloud.cinder.volume_to_attachment[id].values()
+                if each['instance_uuid'] == server.id]
+            require(found == ([server.row.host] if server.row else []) or (
+                not found and id == server.own_volume and
+                _lacks(cloud, server, id)
+            ), f'{server} has attachments of {id} on {found}')
+        if server.root_volume and not (server.row or server.keeps_root):
             require(server.root_volume in cloud.deleted_volumes,
                     f'The root volume of {server} is left')
 

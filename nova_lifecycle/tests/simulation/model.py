@@ -20,7 +20,13 @@ class Server:
     name: str
     #: The root volume, if it boots from one.
     root_volume: str | None
+    #: Nova made a port for it.
     has_port: bool
+    #: A port and a data volume that its user made, and a delete leaves.
+    own_port: str | None = None
+    own_volume: str | None = None
+    #: A delete leaves its root volume too.
+    keeps_root: bool = False
     #: What its guest last wrote. None until then, and once it is given up.
     data: str | None = None
     #: Someone has asked for it to be deleted for good.
@@ -31,6 +37,10 @@ class Server:
     #: Why it may enter the trash, or leave it.
     approved: bool = False
     restoring: bool = False
+    #: It was deleted under ``release``, and nobody has asked for it back.
+    releases: bool = False
+    #: Its latest restore asked for it to stay off.
+    stays_off: bool = False
     #: A fault has hit one of Nova's own operations that the plugin has no part
     #: in, and that leaves ports, attachments or allocations behind in stock.
     nova_may_leak: bool = False
@@ -43,6 +53,16 @@ class Server:
     @property
     def path(self):
         return f'servers/{self.id}'
+
+    @property
+    def kept_volumes(self):
+        return list(filter(
+            None, (self.own_volume, self.keeps_root and self.root_volume)))
+
+    @property
+    def is_released(self):
+        return self.releases and (
+            self.row is None or self.row.vm_state == 'soft-delete')
 
     @property
     def in_trash(self):

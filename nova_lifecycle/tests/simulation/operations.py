@@ -9,12 +9,15 @@ import uuid
 
 from nova import context as nova_context
 
+from nova_lifecycle.api import microversion
+from nova_lifecycle import conf
 from nova_lifecycle.tests.functional import base
 from nova_lifecycle.tests.functional.orphans import base as orphans
 from nova_lifecycle.tests.simulation import faults
 from nova_lifecycle.tests.simulation import model
 
 MAX_SERVERS = 5
+LATEST = {microversion.HEADER: 'latest'}
 RETENTION = datetime.timedelta(seconds=base.DAY)
 ON_HOST = ('active', 'stopped', 'paused', 'suspended')
 
@@ -93,29 +96,69 @@ action('revertResize', 4, ('resized',), **STOCK)
 def boot(cloud):
     if len(cloud.living) >= MAX_SERVERS:
         return
+    port = volume = None
+    if cloud.random.random() < 0.4:
+        port = cloud.network.create_port({'port': {
+            'tenant_id': orphans.PROJECT, 'device_id': '', 'device_owner': '',
+        }})['port']['id']
+    if cloud.random.random() < 0.4:
+        volume = str(uuid.uuid4())
+    _boot(cloud, port, volume)
+
+
+@operation(5, **STOCK)
+def take_what_was_freed(cloud):
+    for old in cloud.living:
+        port, volume = (
+            each if old.in_trash and each and not cloud.holders_of(each)
+            else None for each in (old.own_port, old.own_volume))
+        if (port or volume) and len(cloud.living) <= MAX_SERVERS:
+            if _boot(cloud, port, volume):
+                cloud.taken.update(filter(None, (port, volume)))
+                cloud.counts['attachments taken'] += 1
+            return
+
+
+def _boot(cloud, own_port, own_volume):
     name = f's{len(cloud.servers) + 1}'
     volume = str(uuid.uuid4()) if cloud.random.random() < 0.3 else None
+    keeps_root = bool(volume) and cloud.random.random() < 0.5
     has_port = cloud.random.random() < 0.5
     body = {'name': name, 'imageRef': base.IMAGE, 'flavorRef': cloud.flavor,
-            'networks': [{'uuid': cloud.neutron.network_1['id']}]
-            if has_port else 'none'}
+            'networks': [{'uuid': cloud.neutron.network_1['id']}] * has_port +
+            [{'port': own_port}] * bool(own_port) or 'none'}
+    kind = {'source_type': 'volume', 'destination_type': 'volume'}
+    disks = [{**kind, 'uuid': own_volume}] * bool(own_volume)
     if volume:
         cloud.cinder.volumes[volume] = {
             'id': volume, 'size': 1, 'bootable': True, 'multiattach': False,
             'status': 'available', 'availability_zone': 'nova',
             'volume_image_metadata': {'image_id': base.IMAGE}}
-        body.update(imageRef='', block_device_mapping_v2=[{
-            'source_type': 'volume', 'destination_type': 'volume',
-            'uuid': volume, 'boot_index': 0, 'delete_on_termination': True}])
+        disks.append({**kind, 'uuid': volume, 'boot_index': 0,
+                      'delete_on_termination': not keeps_root})
+        body['imageRef'] = ''
+    elif disks:
+        disks.append({'source_type': 'image', 'destination_type': 'local',
+                      'uuid': base.IMAGE, 'boot_index': 0})
+    if disks:
+        body['block_device_mapping_v2'] = disks
     # Nothing is promised of a server until it has been built.
     with cloud.faults.suspended():
-        cloud.ask('POST', 'servers', {'server': body})
+        if not cloud.ask('POST', 'servers', {'server': body}):
+            model.require(cloud.reply.status_code == 403 and cloud.quota >= 0,
+                          f'{name} was refused: {cloud.reply.text}')
+            if len(cloud.living) < 3:
+                cloud.set_quota(-1)
+            return False
         server = model.Server(
-            cloud.reply.json()['server']['id'], name, volume, has_port)
+            cloud.reply.json()['server']['id'], name, volume, has_port,
+            own_port, own_volume, keeps_root)
         cloud.servers.append(server)
         cloud.faults.flush()
-    cloud.note(name, server.id, 'volume' * bool(volume), 'port' * has_port)
+    cloud.note(*(f'{key}={value}' for key, value in vars(server).items()
+                 if value))
     model.require(cloud.guests(server), f'{name} was not built')
+    return True
 
 
 @operation(2, ('active', 'stopped'), **STOCK)
@@ -158,21 +201,28 @@ def evacuate_one(cloud):
 
 # The trash
 
-@operation(7, (*ON_HOST, 'error', 'shelved', 'shelved_offloaded', 'resized',
-               'rescued'))
+@operation(10, (*ON_HOST, 'error', 'shelved', 'shelved_offloaded', 'resized',
+                'rescued'))
 def delete(cloud, server):
     was_in_trash = server.in_trash
     accepted = cloud.ask('DELETE', server.path)
     cloud.look()
     if not was_in_trash and (accepted or server.in_trash):
         server.purge_at = cloud.faults.now + RETENTION
-        server.restoring = False
+        server.restoring, server.releases = False, cloud.releases
+        cloud.counts['releases'] += cloud.releases
 
 
 @operation(8, ('soft-delete',))
 def restore(cloud, server):
-    if cloud.action(server, 'restore') is not False:
-        server.restoring = True
+    stopped = cloud.faults.enabled and cloud.random.random() < 0.3
+    done = cloud.action(
+        server, 'restore', {'lifecycle:stopped': stopped}, headers=LATEST,
+        # Nobody can unlock a server that has released its attachments.
+        admin=bool(server.row.locked) and not cloud.faults.enabled)
+    if done is not False:
+        server.restoring, server.releases = True, False
+        server.stays_off = bool(stopped and done)
 
 
 @operation(1, ('soft-delete',))
@@ -191,6 +241,29 @@ def hold(cloud, server):
                      {'server': {'held': held}}, admin=True)
     if done is not False:
         server.held = bool(held and done)
+
+
+@operation(2)
+def switch_attachments(cloud):
+    cloud.releases = cloud.random.random() < 0.7
+    with cloud.faults.suspended():
+        model.require(cloud.ask(
+            'PUT', f'os-lifecycle/retentions/{orphans.PROJECT}',
+            {'retention': {
+                'attachments': 'release' if cloud.releases else 'keep'}},
+            admin=True, headers=LATEST), 'The switch was refused')
+
+
+@operation(2)
+def change_quota(cloud):
+    cloud.set_quota(cloud.random.choice((-1, -1, -1, 0, 1, 2)))
+
+
+@operation(2)
+def switch_offload_after(cloud):
+    seconds = 0 if conf.CONF.lifecycle.trash_offload_after else 1
+    cloud.note('trash_offload_after:', seconds)
+    cloud.configure(trash_offload_after=seconds)
 
 
 # Stop

@@ -39,6 +39,7 @@ def recover(cloud):
             cloud.bring_back(host)
         cloud.faults.release()
         _wait(cloud, passes=3)
+        _settle_trash(cloud)
         for attempt in range(7):
             steps = [(step, server) for server in cloud.living
                      for step in _next_steps(cloud, server, attempt >= 3)]
@@ -53,10 +54,24 @@ def recover(cloud):
     cloud.faults.failing = set()
 
 
+def _settle_trash(cloud):
+    """Check the bound, then lift it, as every server is to run."""
+    if any(server.in_trash for server in cloud.living):
+        for quota in (cloud.quota, 1):
+            cloud.set_quota(quota)
+            _wait(cloud, passes=1)
+            invariants.the_trash_keeps_its_bound(cloud)
+    cloud.set_quota(-1)
+    cloud.configure(trash_offload_after=0)
+
+
 def _next_steps(cloud, server, last_resort):
     row = server.row
     model.require(row.task_state not in _OUR_TASKS,
                   f'{server} is still {row.task_state}')
+    model.require(not (server.in_trash and row.task_state and
+                       row.task_state.startswith('shelving')),
+                  f'{server} is still {row.task_state} in the trash')
     if row.locked:
         yield ALL['unlock']
     if server.doomed or (server.in_trash and row.terminated_at):

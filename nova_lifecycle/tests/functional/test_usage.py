@@ -112,7 +112,7 @@ class HoursTest(UsageTestCase):
                              self.usage(server, start, end), (start, end))
         self.assertIsNone(self.usage(server, 11))
 
-    def test_hours_outlast_an_offload_and_an_evacuation(self):
+    def test_hours_outlast_each_move_of_ours(self):
         server = self.boot()
         self.advance(100 * HOUR)
         self.offload(server)
@@ -126,8 +126,20 @@ class HoursTest(UsageTestCase):
         self.advance(HOUR)
         self.assertEqual((102, 'active', None), self.usage(server))
 
-        self.destroy(server)
+        self.flags(trash_attachments='release', trash_offload_after=HOUR,
+                   group='lifecycle')
+        self.call('DELETE', f'servers/{server["id"]}')
+        self.wait_gone(server)
+        self.advance(2 * HOUR)
+        self.until(
+            lambda: self.run_workers() or not self.instance(server).host)
+        self.until(lambda: not self.instance(server).task_state)
         self.assertEqual((102, 'terminated', self.at(102)), self.usage(server))
+        self.act(server, 'restore')
+        self.wait(server, 'ACTIVE')
+        self.advance(HOUR)
+        self.destroy(server)
+        self.assertEqual((103, 'terminated', self.at(105)), self.usage(server))
 
 
 class PagingTest(UsageTestCase):

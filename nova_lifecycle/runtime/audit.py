@@ -29,6 +29,8 @@ EVENTS = sa.Table(
     *base.required(sa.JSON, 'detail'),
     sa.UniqueConstraint('id', name='uniq_lifecycle_events0id'),
     sa.Index('lifecycle_events_at_idx', 'at'),
+    sa.Index('lifecycle_events_project_action_idx',
+             'project_id', 'action', 'at'),
     *(sa.Index(f'lifecycle_events_{name}_idx', name, 'at')
       for name in FILTERS))
 

@@ -31,8 +31,6 @@ REPEAT = 25
 BEGAN = datetime.datetime(2020, 1, 1)
 #: For each of a cost's fields, the greatest ratio of large to small.
 GOALS = {'statements': 1, 'steps': 1.05, 'cpu_ms': 1.25}
-#: No one index covers its two filters, so it is shown without a goal.
-WORST_CASE = "A member's, of one action"
 
 
 @dataclasses.dataclass
@@ -111,7 +109,7 @@ class Benchmark(test_events.EventsMixin, base.LifecycleTestCase):
             "A member's newest": (member, {}),
             "A member's, after an old marker": (member, old),
             "A member's, of one server": (member, {'server_id': 'sought'}),
-            WORST_CASE: (member, {'action': 'trash.updated'}),
+            "A member's, of one action": (member, {'action': 'trash.updated'}),
         }
         costs = []
         for numbers in (range(SMALL), range(SMALL, LARGE)):
@@ -131,10 +129,7 @@ def main():
             small, large = (getattr(cost, field) for cost in costs)
             ratio = large / small
             verdict = f'goal {goal:g}: {"met" if ratio <= goal else "MISSED"}'
-            if name == WORST_CASE:
-                verdict = 'no goal'
-            else:
-                met = met and ratio <= goal
+            met = met and ratio <= goal
             print(f'{name}, {field}: {large:,.0f} / {small:,.0f} = '
                   f'{ratio:.2f} ({verdict})')
     return 0 if met else 1

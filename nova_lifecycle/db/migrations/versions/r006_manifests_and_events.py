@@ -32,6 +32,8 @@ def upgrade() -> None:
         sa.Column('detail', sa.JSON, nullable=False),
         sa.UniqueConstraint('id', name='uniq_lifecycle_events0id'),
         sa.Index('lifecycle_events_at_idx', 'at'),
+        sa.Index('lifecycle_events_project_action_idx',
+                 'project_id', 'action', 'at'),
         *(sa.Index(f'lifecycle_events_{name}_idx', name, 'at')
           for name in ('action', 'user_id', 'project_id', 'server_id')),
         mysql_engine='InnoDB',

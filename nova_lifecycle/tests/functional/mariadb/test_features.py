@@ -19,6 +19,9 @@ DEFAULT = '|'.join([
     r'evacuation\..*(listed_paged_and_pruned|test_lease_is_respected)',
     r'orphans\..*(into_the_trash_and_out|QueueTest|pages_and_filters)',
     r'stop\.test_stock_faults.*spares_the_snapshot',
+    r'test_events\.ListTest',
+    r'trash\.test_owners.*found_by_time',
+    r'trash\.test_release.*can_be_undone',
     r'trash\.test_api.*(test_the_cap|pages_run_across_cells)',
 ])
 

@@ -2,13 +2,11 @@
 """A Ceph of one monitor, one manager and one OSD, with no authentication."""
 
 from collections import abc
-import contextlib
 import json
 import os
 import pathlib
 import subprocess
 import sys
-import time
 import uuid
 
 from nova_lifecycle_sandbox import config
@@ -117,16 +115,8 @@ class Ceph:
         """List a pool's images, and its snapshots as ``IMAGE@SNAPSHOT``."""
         return [
             '@'.join(each[key] for key in ('image', 'snapshot') if key in each)
-            for each in json.loads(self._listing(pool))]
-
-    def _listing(self, pool: str) -> str:
-        command = ('rbd', 'ls', '--long', '--format=json', pool)
-        for _ in range(10):
-            # It fails for as long as an image is being removed.
-            with contextlib.suppress(errors.SandboxError):
-                return self.run(*command)
-            time.sleep(2)
-        return self.run(*command)
+            for each in json.loads(self.run(
+                'rbd', 'ls', '--long', '--format=json', pool))]
 
     def nova(self) -> config.Ini:
         return {

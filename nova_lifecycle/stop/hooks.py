@@ -111,7 +111,8 @@ def _after_spawn(found: state.Offload, call: hooks.Call) -> None:
         instance.launched_at = launched_at
     if is_start or vm_state not in (vm_states.SHELVED, vm_states.SOFT_DELETED):
         # In the save that ends it, as the launch no longer tells them apart.
-        state.stage(instance, state.NO_KEYS)
+        state.stage(
+            instance, found.keys_once_back if is_start else state.NO_KEYS)
 
 
 def _init_instance(found: state.Offload, call: hooks.Call) -> None:

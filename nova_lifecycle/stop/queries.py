@@ -28,6 +28,7 @@ class Whereabouts:
     task_state: str | None
     image_ref: str | None
     shelved_image_id: str | None
+    deleting: str | None = None
 
 
 @rows.reader
@@ -38,6 +39,7 @@ def whereabouts(
     query = sa.select(
         _SERVER.uuid, _SERVER.host, _SERVER.vm_state, _SERVER.task_state,
         _SERVER.image_ref, rows.key_value('shelved_image_id'),
+        rows.key_value(state.DELETING),
     ).where(rows.EXISTS, _SERVER.uuid.in_(list(uuids)))
     return {uuid: Whereabouts(*columns)
             for uuid, *columns in context.session.execute(query)}

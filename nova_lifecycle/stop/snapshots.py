@@ -10,9 +10,12 @@ from oslo_log import log as logging
 from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+from nova_lifecycle.runtime import leases
 from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle.stop import queries
 from nova_lifecycle.stop import rules
+from nova_lifecycle.stop import state
 from nova_lifecycle.stop import store
 
 LOG = logging.getLogger(__name__)
@@ -37,11 +40,35 @@ def _delete_unneeded(
     context: types.Context,
     recorded: abc.Mapping[str, str],
     found: abc.Mapping[str, queries.Whereabouts],
+    deleting: bool = False,
 ) -> None:
+    """One process at a time: in Ceph two deletes can leave half an image."""
     for image_id, server_id in recorded.items():
-        if (not rules.needs_snapshot(image_id, found.get(server_id)) and
-                try_delete(context, image_id)):
-            store.forget_snapshot(context, image_id)
+        server = found.get(server_id)
+        is_going = deleting and server and (
+            server.task_state == task_states.DELETING)
+        if _is_left_to_host(image_id, server) or (
+                not is_going and rules.needs_snapshot(image_id, server)):
+            continue
+        if lease := leases.claim(
+            context, leases.NAMED, f'snapshot-{image_id}',
+            state.DELETE_SECONDS, create=True,
+        ):
+            try:
+                if try_delete(context, image_id):
+                    store.forget_snapshot(context, image_id)
+            finally:
+                lease.release(context)
+
+
+def _is_left_to_host(
+    image_id: str, server: queries.Whereabouts | None,
+) -> bool:
+    """A host cannot reach the API database, so it takes no lease."""
+    if server is None or not server.deleting:
+        return False
+    its_image, _space, until = server.deleting.partition(' ')
+    return its_image == image_id and clock.to_text(clock.now()) < until
 
 
 def for_server(
@@ -53,10 +80,7 @@ def for_server(
     """
     recorded = store.snapshots(context, PAGE_LENGTH, server_id=server_id)
     found = queries.whereabouts(context, [server_id]) if recorded else {}
-    if deleting and found and (
-            found[server_id].task_state == task_states.DELETING):
-        found = {}
-    _delete_unneeded(context, recorded, found)
+    _delete_unneeded(context, recorded, found, deleting)
 
 
 def _pages(context: types.Context) -> abc.Iterator[tuple[

@@ -2,6 +2,7 @@
 """The host's part of starting an offloaded server."""
 
 from collections import abc
+import contextlib
 import typing as ty
 
 from nova.compute import power_state
@@ -46,8 +47,16 @@ def unshelve(offload: state.Offload, nova: abc.Callable[[], object]) -> None:
                 recover(now, action_log.describe(error))
             return
         # Only now is it saved that the disk is on this host.
-        snapshots.try_delete(context, offload.snapshot)
+        _delete_snapshot(offload)
         offload.announce('started')
+
+
+def _delete_snapshot(offload: state.Offload) -> None:
+    if offload.snapshot:
+        snapshots.try_delete(offload.context, offload.snapshot)
+        # If it is in use already, the key is left to lapse.
+        with contextlib.suppress(exceptions.ServerChanged):
+            offload.write({state.DELETING: None})
 
 
 def unshelve_plain(call: hooks.Call) -> None:
@@ -92,10 +101,10 @@ def _keep_guest(offload: state.Offload, columns: dict[str, ty.Any]) -> None:
             'Back on a host, which restarted before it ran. Start it again.')
     running = power == power_state.RUNNING
     offload.write(
-        {**state.NO_KEYS, **dict.fromkeys(shelve.NOVA_KEYS)},
+        {**offload.keys_once_back, **dict.fromkeys(shelve.NOVA_KEYS)},
         vm_state=vm_states.ACTIVE if running else vm_states.STOPPED,
         task_state=None, power_state=power, **columns)
     shelve.record_spawn(manager, offload.context, instance)
-    snapshots.try_delete(offload.context, offload.snapshot)
+    _delete_snapshot(offload)
     if running:
         offload.announce('started')

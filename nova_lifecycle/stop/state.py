@@ -47,6 +47,10 @@ RETAIN = 'lifecycle_stop_retain'
 #: A worker could not delete a snapshot; the owner's next start or delete may.
 LEFTOVER = 'lifecycle_offload_leftover'
 
+#: The snapshot that its host is deleting, and until when that is left to it.
+DELETING = 'lifecycle_offload_deleting'
+DELETE_SECONDS = 600
+
 _ATTEMPTS = 3
 
 
@@ -88,6 +92,12 @@ class Offload:
             STALLED: self.stalled,
             DESTINATION: self.destination,
         }
+
+    @property
+    def keys_once_back(self) -> dict[str, str | None]:
+        until = clock.to_text(clock.after(DELETE_SECONDS))
+        return {**NO_KEYS,
+                DELETING: self.snapshot and f'{self.snapshot} {until}'}
 
     def reload(self) -> Offload | None:
         """Read it again; None if this request no longer speaks for it."""

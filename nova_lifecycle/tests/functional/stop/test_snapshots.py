@@ -62,6 +62,30 @@ class SnapshotsTest(base.PowerTestCase):
         self.wait_gone(server)
         self.assert_nothing_left()
 
+    def test_no_two_deletes_of_a_snapshot_overlap(self):
+        """In Ceph they can leave its name behind, with no image."""
+        server = self.offload(self.boot())
+        with self.held_at(glance, 'delete') as reached:
+            self.act(server, 'os-start')
+            reached()
+            with mock.patch.object(glance, 'delete') as second:
+                self.run_workers()
+            second.assert_not_called()
+        self.until(lambda: not self.snapshots())
+        self.until(lambda: self.events('lifecycle.power.started'))
+        self.assert_nothing_left()
+
+        self.offload(server)
+        deletes = []
+
+        def sweep_meanwhile(context, image_id):
+            deletes.append(image_id)
+            self.run_workers()
+
+        with mock.patch.object(glance, 'delete', sweep_meanwhile):
+            self.act(server, 'forceDelete')
+        self.assertEqual(1, len(deletes))
+
     def test_sweep_deletes_what_glance_would_not(self):
         started, deleted = (self.offload(self.boot()) for _ in range(2))
         # As for a snapshot that still has a clone in Ceph.

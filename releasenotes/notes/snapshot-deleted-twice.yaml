@@ -1,0 +1,6 @@
+---
+fixes:
+  - |
+    A host and a conductor could delete the snapshot of a started server at the
+    same moment. In Ceph that could leave its name in Glance's pool with no
+    image, on which ``rbd ls --long`` fails.

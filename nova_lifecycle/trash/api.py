@@ -271,6 +271,8 @@ def update_retention(
     rule = store.update(context, project, {
         name: int(value) if isinstance(value, float) else value
         for name, value in body['retention'].items()})
+    if _is_1_3(req) and store.delete_if_empty(context, project):
+        rule = None
     notifications.about_retention(
         context, 'updated', retention.from_rule(project, rule))
     return {'retention': _retention_view(req, project, rule)}

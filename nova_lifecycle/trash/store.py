@@ -79,6 +79,12 @@ def delete(context: ty.Any, project_id: str) -> bool:
         context, sa.delete(RETENTIONS).filter_by(project_id=project_id)))
 
 
+def delete_if_empty(context: ty.Any, project_id: str) -> bool:
+    return bool(base.write(context, sa.delete(RETENTIONS).filter_by(
+        project_id=project_id, seconds=None, max_servers=None,
+        attachments=None)))
+
+
 def manifest(context: ty.Any, server_id: str) -> Manifest | None:
     query = sa.select(MANIFESTS).filter_by(server_id=server_id)
     return next(iter(base.read(context, Manifest, query)), None)

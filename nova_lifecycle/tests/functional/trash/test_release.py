@@ -264,6 +264,9 @@ class ReleaseTest(ReleaseTestCase):
         server = self.boot_with_everything()
         before = self.attachments(server)
         self.assert_released(self.trash(server))
+        self.assertTrue(self.call(
+            'PUT', path, {'retention': {'attachments': None}}, headers=LATEST,
+        )['retention']['default'])
 
         options = {'lifecycle:stopped': True, 'lifecycle:name': 'web-old'}
         self.act(server, 'restore', options, 400)

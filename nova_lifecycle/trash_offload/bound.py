@@ -65,13 +65,14 @@ def check_create(project_id: str) -> None:
     quota = nova_quota.Limits(context).of(project_id)
     if not rules.exceeded(held, quota):
         return
+    reached = {each.uuid: offload.Cell(cells.target(context, each))
+               for each in answering}
     for waited in range(CREATE_WAIT + 1):
         if waited:
             time.sleep(1)
             held, answering = _held(context, answering, project_id)
         shrinking = relieve(
-            [offload.Cell(cells.target(context, each)) for each in answering],
-            project_id, quota)
+            [reached[each.uuid] for each in answering], project_id, quota)
         if not shrinking:
             break
         # Or quick creates and deletes would outrun the uploads.

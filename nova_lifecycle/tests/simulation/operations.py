@@ -216,13 +216,15 @@ def delete(cloud, server):
 @operation(8, ('soft-delete',))
 def restore(cloud, server):
     stopped = cloud.faults.enabled and cloud.random.random() < 0.3
+    # If it could not be powered off, Nova's power sync does that later.
+    was_off = not cloud.guests(server)
     done = cloud.action(
         server, 'restore', {'lifecycle:stopped': stopped}, headers=LATEST,
         # Nobody can unlock a server that has released its attachments.
         admin=bool(server.row.locked) and not cloud.faults.enabled)
     if done is not False:
         server.restoring, server.releases = True, False
-        server.stays_off = bool(stopped and done)
+        server.stays_off = bool(stopped and done and was_off)
 
 
 @operation(1, ('soft-delete',))

@@ -88,6 +88,20 @@ class LibvirtTest(base.PowerTestCase, libvirt_base.ServersTestBase):
     def test_gpu_freed_by_a_stop_is_claimed_by_another(self):
         self.assert_gpu_changes_hands()
 
+    def test_gpu_is_freed_by_an_offload_in_the_trash(self):
+        self.start_host()
+        self.set_options(trash_offload_after=1)
+        server = self.boot_with_gpu()
+        self.call('DELETE', f'servers/{server["id"]}')
+        self.wait(server, 'SOFT_DELETED')
+        self.advance(2)
+        self.run_workers()
+        self.assertIsNone(self.wait(server, 'SOFT_DELETED')[base.HOST])
+        self.assertIsNone(self.gpu_holder())
+        self.act(server, 'restore')
+        self.wait(server, 'ACTIVE')
+        self.assertEqual(server['id'], self.gpu_holder())
+
     def test_gpu_tracked_in_placement(self):
         self.flags(report_in_placement=True, group='pci')
         self.flags(pci_in_placement=True, group='filter_scheduler')

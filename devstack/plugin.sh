@@ -41,6 +41,7 @@ function nova_lifecycle_configure {
         plugins=$(nova_lifecycle_other_plugins "$conf" | tr '\n' ,)
         iniset "$conf" DEFAULT enabled_plugins "${plugins}lifecycle"
         iniset "$conf" DEFAULT reclaim_instance_interval "$NOVA_LIFECYCLE_RETENTION"
+        iniset "$conf" lifecycle trash_attachments "$NOVA_LIFECYCLE_ATTACHMENTS"
         iniset "$conf" lifecycle stop_mode "$NOVA_LIFECYCLE_STOP_MODE"
         # DevStack gives the nova user the admin role.
         configure_keystoneauth "$conf" nova lifecycle_auth

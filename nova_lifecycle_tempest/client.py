@@ -62,7 +62,7 @@ class LifecycleClient(base_compute_client.BaseComputeClient):
     def update_retention(self, project_id: str, **fields: object) -> Reply:
         return self._call(
             'PUT', f'os-lifecycle/retentions/{project_id}', 200,
-            {'retention': fields})
+            {'retention': fields}, '1.3' if 'attachments' in fields else '1.0')
 
     def delete_retention(self, project_id: str) -> Reply:
         return self._call(

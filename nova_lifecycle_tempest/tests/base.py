@@ -6,7 +6,6 @@ from tempest.common import compute
 from tempest.common import waiters
 from tempest import config
 from tempest.lib.common.utils import test_utils
-from tempest.lib import exceptions
 
 CONF = config.CONF
 HOST = 'OS-EXT-SRV-ATTR:host'
@@ -69,13 +68,16 @@ class LifecycleTest(base.BaseV2ComputeAdminTest):
     def wait_until_gone(self, server_id):
         # Tempest's own waiter would force-delete what we wait to see purged.
         def is_gone():
-            try:
-                self.show(server_id)
-            except exceptions.NotFound:
-                return True
-            return False
+            return not (
+                test_utils.call_and_ignore_notfound_exc(self.show, server_id) or
+                self.trash_status(server_id))
 
         self.wait_until(is_gone, f'server {server_id} to be gone')
+
+    def trash_status(self, server_id):
+        reply = test_utils.call_and_ignore_notfound_exc(
+            self.admin_client.show_trash, server_id)
+        return reply and reply['server']['status']
 
     def stop(self, server_id):
         self.admin_servers_client.stop_server(server_id)

@@ -3,6 +3,7 @@
 
 import datetime
 
+from tempest.common import waiters
 from tempest.lib import decorators
 from tempest.lib import exceptions
 
@@ -16,10 +17,12 @@ class TrashTest(base.LifecycleTest):
 
     def trash(self, server_id):
         self.servers_client.delete_server(server_id)
-        self.wait_for_status(server_id, 'SOFT_DELETED')
+        self.wait_until(
+            lambda: self.trash_status(server_id) == 'trashed', 'the trash')
 
     def restore(self, server_id, status):
         self.servers_client.restore_soft_deleted_server(server_id)
+        self.wait_until(lambda: not self.trash_status(server_id), 'the restore')
         self.wait_for_status(server_id, status)
 
     def listed(self, client):
@@ -39,6 +42,7 @@ class TrashTest(base.LifecycleTest):
 
     @decorators.idempotent_id('16f0a9c4-6676-49c9-afa3-755043dd9798')
     def test_delete_and_restore(self):
+        self.set_retention(attachments='keep')
         server_id = self.boot()
         held = self.addresses(server_id), self.allocations(server_id).keys()
 
@@ -47,6 +51,7 @@ class TrashTest(base.LifecycleTest):
             self.servers_client.show_server, self.servers_client.delete_server,
         ):
             self.assertRaises(exceptions.NotFound, call, server_id)
+        self.assertEqual('SOFT_DELETED', self.show(server_id)['status'])
         entry = self.client.show_trash(server_id)['server']
         self.assertEqual(self.servers_client.user_id, entry['deleted_by'])
         self.assertGreater(entry['purge_at'], entry['deleted_at'])
@@ -56,6 +61,28 @@ class TrashTest(base.LifecycleTest):
 
         self.restore(server_id, 'ACTIVE')
         self.assertNotIn(server_id, self.listed(self.client))
+
+    @decorators.idempotent_id('303feff9-2ff1-4ec1-b826-0e3dcb3907e4')
+    def test_release_and_restore(self):
+        def interfaces():
+            return [
+                (port['mac_address'], port['fixed_ips'],
+                 port['security_groups'])
+                for port in self.ports(server_id)]
+
+        self.set_retention(attachments='release')
+        server_id = self.boot()
+        before = interfaces()
+        self.assertNotEmpty(before)
+
+        self.servers_client.delete_server(server_id)
+        waiters.wait_for_server_termination(
+            self.admin_servers_client, server_id)
+        self.assertEqual([], interfaces())
+        self.assertIn(server_id, self.listed(self.client))
+
+        self.restore(server_id, 'ACTIVE')
+        self.assertEqual(before, interfaces())
 
     @decorators.idempotent_id('99271603-411b-4129-a4bc-c0fd22b95ccf')
     def test_restore_gives_back_the_earlier_state(self):

@@ -19,7 +19,8 @@ EXPECTED = [
     line.split(' ', 2) for line in pathlib.Path(__file__).with_name(
         'nova_signatures.txt').read_text().splitlines()]
 NOT_METHODS = {
-    '_ENFORCER', '_api_version', '_SubParsersAction', '_asdict', '_options'}
+    '_ENFORCER', '_api_version', '_SubParsersAction', '_asdict', '_options',
+    '_ceiling'}
 
 
 @functools.cache

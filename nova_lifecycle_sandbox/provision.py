@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 """Fill a new cloud with its users, endpoints, image, flavor and network."""
 
+from collections import abc
+import contextlib
+
 from nova_lifecycle_sandbox import layout
 from nova_lifecycle_sandbox import rest
 
@@ -9,28 +12,52 @@ _ROLES = {'service': ('admin', 'service'), 'demo': ('member',),
           'alt_demo': ('member',)}
 
 
+def grant(admin: rest.Client, user: str, project_id: str, role: str) -> None:
+    (holder,) = admin.get('keystone', f'/users?name={user}')['users']
+    (granted,) = admin.get('keystone', f'/roles?name={role}')['roles']
+    admin.call('keystone', 'PUT', f'/projects/{project_id}/users/'
+               f'{holder["id"]}/roles/{granted["id"]}')
+
+
+def account(
+    admin: rest.Client, settings: layout.Settings, name: str,
+    roles: abc.Iterable[str],
+) -> str:
+    """Make a user and a project of one name, and return the project's id."""
+    project = admin.create('keystone', '/projects', project={
+        'name': name, 'domain_id': 'default'})
+    admin.create('keystone', '/users', user={
+        'name': name, 'domain_id': 'default', 'password': settings.password})
+    for role in roles:
+        grant(admin, name, project['id'], role)
+    return str(project['id'])
+
+
+def _register(admin: rest.Client, name: str, kind: str, url: str) -> str:
+    service = admin.create('keystone', '/services', service={
+        'name': name, 'type': kind})
+    for interface in ('public', 'internal'):
+        admin.create('keystone', '/endpoints', endpoint={
+            'service_id': service['id'], 'interface': interface,
+            'url': url, 'region_id': layout.REGION})
+    return str(service['id'])
+
+
+@contextlib.contextmanager
+def in_catalog(admin: rest.Client, kind: str, url: str) -> abc.Iterator[None]:
+    service_id = _register(admin, kind, kind, url)
+    try:
+        yield
+    finally:
+        admin.call('keystone', 'DELETE', f'/services/{service_id}')
+
+
 def identity(admin: rest.Client, settings: layout.Settings) -> None:
-    roles = {role['name']: role['id']
-             for role in admin.get('keystone', '/roles')['roles']}
-    for name, role_names in _ROLES.items():
-        project = admin.create('keystone', '/projects', project={
-            'name': name, 'domain_id': 'default'})
-        user = admin.create('keystone', '/users', user={
-            'name': name, 'domain_id': 'default',
-            'password': settings.password})
-        for role in role_names:
-            admin.call(
-                'keystone', 'PUT', f'/projects/{project["id"]}/users/'
-                f'{user["id"]}/roles/{roles[role]}')
+    for name, roles in _ROLES.items():
+        account(admin, settings, name, roles)
     for api in settings.apis:
-        if api == 'keystone':
-            continue  # Its bootstrap made these.
-        service = admin.create('keystone', '/services', service={
-            'name': api, 'type': layout.APIS[api][0]})
-        for interface in ('public', 'internal'):
-            admin.create('keystone', '/endpoints', endpoint={
-                'service_id': service['id'], 'interface': interface,
-                'url': settings.url(api), 'region_id': layout.REGION})
+        if api != 'keystone':  # Its bootstrap has registered it.
+            _register(admin, api, layout.APIS[api][0], settings.url(api))
 
 
 def image(

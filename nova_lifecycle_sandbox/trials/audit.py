@@ -29,6 +29,8 @@ class Server:
     in_snapshot: bool = False
     # The images that it should have in Ceph, while it has a host.
     rbd_disks: tuple[str, ...] = ()
+    # Whether it is in the trash, and has given up its port.
+    released: bool = False
 
 
 @dataclasses.dataclass
@@ -74,7 +76,7 @@ def _nova_servers(cloud: servers.Cloud) -> dict[str, Server]:
     listed = get('nova', '/servers/detail?all_tenants=true')['servers']
     trash = {entry['id']: entry['previous_status'] for entry in get(
         'nova', '/os-lifecycle/trash?all_projects=true')['servers']}
-    listed += [get('nova', f'/servers/{id_}')['server'] for id_ in trash]
+    listed += [cloud.show(id_) for id_ in trash]
     return {
         server['id']: Server(
             server['status'], server[servers.TASK], server[servers.HOST],
@@ -82,8 +84,9 @@ def _nova_servers(cloud: servers.Cloud) -> dict[str, Server]:
                   in server['os-extended-volumes:volumes_attached']),
             bool(server['image']) and
             trash.get(server['id'], server['status']) in _SHELVED,
-            _rbd_disks(server) if cloud.settings.shape.ceph else ())
-        for server in listed}
+            _rbd_disks(server) if cloud.settings.shape.ceph else (),
+            'released' in server)
+        for server in listed if server['status'] != 'DELETED'}
 
 
 def _attachments(cloud: servers.Cloud) -> list[tuple[str, str]]:
@@ -157,7 +160,7 @@ def problems(facts: Facts) -> abc.Iterator[str]:
         home = [server.host] if server.host else []
         wanted = (
             home,
-            [server.host or ''],
+            [] if server.released else [server.host or ''],
             sorted(server.volumes),
             ['active'] if server.in_snapshot else [],
             home,

@@ -209,6 +209,7 @@ def _check_disks(
 def run(
     cloud: servers.Cloud, report: harness.Report, count: int,
     faults: abc.Sequence[str], seed: int, operations: int = 0,
+    attachments: str | None = None,
 ) -> None:
     if not cloud.settings.full or cloud.settings.host_count < 2:
         raise errors.SandboxError(
@@ -219,6 +220,7 @@ def run(
     disks = {server: server.next_boot().disk for server in fleet}
     for server in fleet:
         report.step(f'{server.name} is {server.id}')
+    cloud.set_attachments(fleet[0].show()['tenant_id'], attachments)
 
     report.heading(f'Faults under load, with seed {seed}')
     load = Load(cloud, fleet, seed)
@@ -268,6 +270,9 @@ def main() -> int:
     parser.add_argument(
         '--seed', type=int, default=1, help='for the mix of requests')
     parser.add_argument(
+        '--attachments', choices=('keep', 'release'),
+        help="what a delete does with them (default: the cloud's choice)")
+    parser.add_argument(
         '--only', action='append', choices=FAULTS, metavar='FAULT',
         help=f'inject just this; one of {", ".join(FAULTS)}')
     args = parser.parse_args()
@@ -277,7 +282,8 @@ def main() -> int:
                      f'{MAX_ROUNDS}')
     trial = functools.partial(
         run, count=args.servers, seed=args.seed, operations=args.operations,
-        faults=list(args.only or FAULTS) * args.rounds)
+        faults=list(args.only or FAULTS) * args.rounds,
+        attachments=args.attachments)
     shape = dataclasses.replace(shapes.from_options(args), full=True)
     return harness.run(trial, args.sandbox, shape, 3 * args.cells)
 

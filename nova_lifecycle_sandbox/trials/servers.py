@@ -56,12 +56,40 @@ class Cloud:
         #: The hosts that servers may go to.
         self.hosts = self.settings.hosts
         self.cell_is_down = False
+        #: Nova's last word on each server: a released one can't be shown.
+        self.last_shown: dict[str, Json] = {}
 
     def use_only(self, hosts: list[str]) -> None:
         self.hosts = hosts
         for host, service in self.admin.compute_services().items():
             self.admin.call('nova', 'PUT', f'/os-services/{service["id"]}', {
                 'status': 'enabled' if host in hosts else 'disabled'})
+
+    def set_attachments(self, project_id: str, choice: str | None) -> None:
+        self.admin.call(
+            'nova', 'PUT', f'/os-lifecycle/retentions/{project_id}',
+            {'retention': {'attachments': choice}},
+            dict.fromkeys(VERSION_HEADER, '1.3'))
+
+    def _find(self, path: str) -> Json | None:
+        try:
+            return dict(self.admin.get('nova', path)['server'])
+        except rest.RequestFailed as exc:
+            if exc.status != 404:
+                raise
+            return None
+
+    def show(self, server_id: str) -> Json:
+        """The server, with the status DELETED once it is gone for good."""
+        if shown := self._find(f'/servers/{server_id}'):
+            self.last_shown[server_id] = shown
+            return shown
+        if entry := self._find(f'/os-lifecycle/trash/{server_id}'):
+            task = None if entry['status'] == 'trashed' else entry['status']
+            return {
+                **self.last_shown.get(server_id, {}), 'released': True,
+                'status': 'SOFT_DELETED', HOST: entry['host'], TASK: task}
+        return {'status': 'DELETED', TASK: None, HOST: None}
 
     @functools.cached_property
     def image_id(self) -> str:
@@ -116,6 +144,7 @@ class Server:
     def __init__(
         self, cloud: Cloud, owner: rest.Client, server_id: str, name: str,
     ) -> None:
+        self._cloud = cloud
         self._admin = cloud.admin
         self.owner = owner
         self.id = server_id
@@ -139,13 +168,7 @@ class Server:
             'nova', 'PUT', self.trash_path, {'server': {'held': not held}})
 
     def show(self) -> Json:
-        """The server, with the status DELETED once it is gone for good."""
-        try:
-            return dict(self._admin.get('nova', self.path)['server'])
-        except rest.RequestFailed as exc:
-            if exc.status != 404:
-                raise
-            return {'status': 'DELETED', TASK: None, HOST: None}
+        return self._cloud.show(self.id)
 
     def reach(self, status: str) -> Json:
         def there() -> Json | None:

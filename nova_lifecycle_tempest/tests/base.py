@@ -68,9 +68,9 @@ class LifecycleTest(base.BaseV2ComputeAdminTest):
     def wait_until_gone(self, server_id):
         # Tempest's own waiter would force-delete what we wait to see purged.
         def is_gone():
-            return not (
-                test_utils.call_and_ignore_notfound_exc(self.show, server_id) or
-                self.trash_status(server_id))
+            shown = test_utils.call_and_ignore_notfound_exc(
+                self.show, server_id)
+            return not (shown or self.trash_status(server_id))
 
         self.wait_until(is_gone, f'server {server_id} to be gone')
 

@@ -22,7 +22,8 @@ class TrashTest(base.LifecycleTest):
 
     def restore(self, server_id, status):
         self.servers_client.restore_soft_deleted_server(server_id)
-        self.wait_until(lambda: not self.trash_status(server_id), 'the restore')
+        self.wait_until(
+            lambda: not self.trash_status(server_id), 'the restore')
         self.wait_for_status(server_id, status)
 
     def listed(self, client):

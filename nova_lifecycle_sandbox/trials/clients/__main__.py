@@ -38,10 +38,7 @@ def _try(
     script: programs.Script, tenant: tenants.Tenant, report: harness.Report,
 ) -> None:
     cloud = tenant.cloud
-    cloud.admin.call(
-        'nova', 'PUT', f'/os-lifecycle/retentions/{tenant.id}',
-        {'retention': {'attachments': 'release'}},
-        dict.fromkeys(servers.VERSION_HEADER, '1.3'))
+    cloud.set_attachments(tenant.id, 'release')
     built: list[tuple[servers.Server, console.Boot]] = []
     with contextlib.closing(script(tenant)) as steps:
         for step in steps:

@@ -28,7 +28,7 @@ class Tenant:
         self.folder.mkdir(parents=True)
 
     def run(self, *argv: str | pathlib.Path, user: str | None = None) -> None:
-        """Run a program with the credentials that an openrc file would give."""
+        """Run a program with the variables of an openrc file."""
         credentials = self.cloud.services.config.credentials(user or self.name)
         done = subprocess.run(
             argv, cwd=self.folder, timeout=_TIMEOUT, text=True,

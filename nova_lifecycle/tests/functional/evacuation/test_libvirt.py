@@ -157,8 +157,9 @@ class LibvirtTest(base.EvacuationTestCase, libvirt_base.ServersTestBase):
                                side_effect=OSError('cut short')):
             for server in (kept, purged):
                 self.evacuate(server)
-                self.until(lambda s=server: self.migrations(s) == ['failed']
-                           and not self.instance(s).task_state)
+                self.until(lambda s=server: (
+                    self.migrations(s) == ['failed'] and
+                    not self.instance(s).task_state))
         self.flags(reclaim_instance_interval=0)
         self.call('DELETE', f'servers/{purged["id"]}')
         self.wait_gone(purged)

@@ -71,3 +71,10 @@ class AuditTest(testtools.TestCase):
             facts = healthy()
             vars(facts.servers['on']).update(change)
             self.assert_finds('stuck', facts)
+
+    def test_a_released_server_has_no_port(self):
+        facts = healthy()
+        facts.servers['trashed'].released = True
+        self.assert_finds('wrong', facts)
+        facts.ports.remove(('trashed', 'h2'))
+        self.assertEqual([], list(audit.problems(facts)))

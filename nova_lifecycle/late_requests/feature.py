@@ -7,6 +7,6 @@ from nova_lifecycle.runtime import feature
 from nova_lifecycle.runtime import hooks as doors
 
 FEATURE = feature.Feature(
-    guards=dict.fromkeys(('reset_state', doors.TRASH), hooks.check_revert),
+    guards={'reset_state': hooks.check_revert, doors.TRASH: hooks.check_trash},
     rpc_guard=hooks.guard_for,
     workers=(workers.AbandonedResizes,))

@@ -7,6 +7,7 @@ import threading
 import typing as ty
 
 from nova.compute import task_states
+from nova.compute import vm_states
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters.nova import actions as action_log
@@ -122,3 +123,21 @@ def check_revert(context: types.Context, instance: types.Instance) -> None:
             f'The resize of server {instance.uuid} is being reverted, and its '
             f'disk may be only on its old host. That is finished for you once '
             f'that host is up. If it is dead, have it marked forced down.')
+
+
+def check_trash(context: types.Context, instance: types.Instance) -> None:
+    """Refuse while the host that a server names may not have its guest."""
+    check_revert(context, instance)
+    if instance.vm_state == vm_states.ERROR or (
+            instance.task_state in task_states.rebuild_states):
+        return
+    # An evacuation clears its task first, and names the new host after that.
+    for move in migrations.unfinished(context, instance.uuid):
+        if (move.kind == 'evacuation' and move.status == states.BEGUN and
+                move.destination and move.destination != instance.host and
+                hosts.state_of(context, move.destination)
+                is not states.HostState.FENCED):
+            raise exceptions.Busy(
+                f'Server {instance.uuid} is being evacuated, and may be '
+                f'running on its new host. Try again in a moment. If this '
+                f'lasts, have an administrator restart or fence that host.')

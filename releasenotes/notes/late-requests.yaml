@@ -14,6 +14,9 @@ upgrade:
     upgrade the package, and then restart the services.
 fixes:
   - |
+    A DELETE in the last moment of an evacuation, when the server has no task
+    but still names its dead host, is a 409. It used to leave the guest running.
+  - |
     A resize or cold migration whose server was reset no longer holds room on
     two hosts for good.
   - |

@@ -92,6 +92,25 @@ class DestinationTest(base.EvacuationTestCase):
         self.settle(job)
         self.assertEqual('host3', self.assert_moved(server))
 
+    def test_delete_waits_until_the_server_names_the_host_that_runs_it(self):
+        self.flags(trash_attachments='release', group='lifecycle')
+        server = self.boot_from_volume(delete_on_termination=False)
+        path = f'servers/{server["id"]}'
+        self.fail_host('host1')
+        tracker, gate = self.computes['host2'].manager.rt, self.gate()
+        finish = tracker.finish_evacuation
+        with mock.patch.object(tracker, 'finish_evacuation',
+                               lambda *args: gate() or finish(*args)):
+            job = self.run_until(self.start_job(), lambda job: gate.arrivals)
+        self.assertIsNone(self.instance(server).task_state)
+        self.assertIn('evacuated', self.refused(409, 'DELETE', path))
+
+        gate.open()
+        self.settle(job)
+        self.call('DELETE', path)
+        self.until(lambda: not self.exists(server))
+        self.assertEqual([], self.running_on(server))
+
     def test_destination_that_restarts_lets_go_of_the_volumes(self):
         self.boot_from_volume()
         self.fail_host('host1')

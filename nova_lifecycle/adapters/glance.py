@@ -34,8 +34,14 @@ def snapshot_id(instance: types.Instance) -> str | None:
 
 def ensure_reachable(context: types.Context, image_id: str) -> None:
     """Raise unless Glance answers about the image, if only that it is gone."""
+    exists(context, image_id)
+
+
+def exists(context: types.Context, image_id: str) -> bool:
     with contextlib.suppress(exception.ImageNotFound):
         glance.API().get(contexts.with_service_auth(context), image_id)
+        return True
+    return False
 
 
 def delete(context: types.Context, image_id: str) -> None:

@@ -50,6 +50,9 @@ def run(offload: state.Offload, nova_method: abc.Callable[[], object]) -> None:
             return
         offload = dataclasses.replace(now, instance=instance)
         with _attempt(offload):
+            if offload.snapshot and not offload.committed:
+                rbd.note_snapshot(offload.manager, offload.context, instance,
+                                  offload.snapshot)
             nova_method()
             if instance.vm_state == vm_states.SHELVED:
                 _tear_down(offload)
@@ -77,7 +80,8 @@ def commit(offload: state.Offload) -> None:
         shelve.check_root_disk(instance)
         glance.check_snapshot(context, offload.snapshot)
     power = guests.shut_down(offload.manager, context, instance)
-    rbd.clear_unfinished_snapshots(offload.manager, instance.uuid)
+    rbd.clear_unfinished_snapshots(
+        offload.manager, context, instance, keep=offload.snapshot)
     offload.write(
         {state.COMMITTED: 'True', 'shelved_image_id': offload.snapshot,
          'shelved_at': clock.now().isoformat(timespec='microseconds')},

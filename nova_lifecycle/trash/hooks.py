@@ -151,7 +151,8 @@ def _terminate(call: hooks.Call) -> None:
     if states.is_trashed(call.instance):
         purge.finish(call.context, call.instance.uuid, call.manager)
     else:
-        rbd.clear_unfinished_snapshots(call.manager, call.instance.uuid)
+        rbd.clear_unfinished_snapshots(
+            call.manager, call.context, call.instance)
         call()
 
 

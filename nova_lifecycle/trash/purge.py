@@ -143,7 +143,7 @@ def _purge_claimed(
             not remains.remove(context, instance) and
             storage.own_disks(instance, disks))
         if manager:
-            rbd.clear_unfinished_snapshots(manager, instance.uuid)
+            rbd.clear_unfinished_snapshots(manager, context, instance)
         left = nova_delete.destroy(context, instance, disks, manager)
     except nova_delete.Failed as error:
         current = servers.load(context, instance.uuid)

@@ -118,6 +118,7 @@ class _Offload:
                 guests.shut_down(self._manager, self._context, instance)):
             raise exceptions.Conflict('It could not be powered off.')
         if image_id:
+            rbd.note_snapshot(self._manager, self._context, instance, image_id)
             shelve.snapshot(
                 self._manager, self._context, instance, image_id, go_on)
 
@@ -136,7 +137,8 @@ class _Offload:
 
     def _tear_down(self, instance: types.Instance) -> None:
         try:
-            rbd.clear_unfinished_snapshots(self._manager, self._uuid)
+            rbd.clear_unfinished_snapshots(
+                self._manager, self._context, instance)
             shelve.tear_down_trashed(self._manager, self._context, instance)
         except Exception as error:
             LOG.exception('Could not free its host', instance=instance)

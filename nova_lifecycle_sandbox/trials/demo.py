@@ -15,6 +15,8 @@ from nova_lifecycle_sandbox.trials import audit
 from nova_lifecycle_sandbox.trials import harness
 from nova_lifecycle_sandbox.trials import servers
 
+_NOTE = 'nova_lifecycle.snapshot.'
+
 
 def _boot(server: servers.Server, report: harness.Report) -> console.Boot:
     boot = server.next_boot()
@@ -159,6 +161,13 @@ def _cut_a_snapshot_short(
     run('rbd', 'snap', 'create', snapshot)
     run('rbd', 'snap', 'protect', snapshot)
     run('rbd', 'clone', snapshot, f'images/{uuid.uuid4()}')
+    # A later death leaves a finished clone, of which Glance was never told.
+    lost = uuid.uuid4()
+    run('rbd', 'image-meta', 'set', f'vms/{server.id}_disk',
+        f'{_NOTE}{lost}', server.id)
+    run('rbd', 'create', '--size', '1', f'images/{lost}')
+    for verb in ('create', 'protect'):
+        run('rbd', 'snap', verb, f'images/{lost}@snap')
 
 
 def ceph(cloud: servers.Cloud, report: harness.Report) -> None:
@@ -218,6 +227,12 @@ def ceph(cloud: servers.Cloud, report: harness.Report) -> None:
     _cut_a_snapshot_short(cloud, clone)
     clone.stop('offload')
     clone.reach('SHELVED_OFFLOADED')
+    (saved,) = cloud.admin.get(
+        'glance', '/v2/images?os_hidden=true&name=clone-shelved')['images']
+    report.check('its snapshot was noted on the disk of', cluster.Ceph(
+        cloud.sandbox.paths, cloud.settings).run(
+            'rbd', 'image-meta', 'get', f'images/{saved["id"]}',
+            _NOTE + saved['id']).strip(), clone.id)
     _audit(cloud, report)
     cloud.admin.call('glance', 'DELETE', f'/v2/images/{image}')
     clone.act('os-start')

@@ -89,7 +89,7 @@ def remove_files(
     instance: types.Instance,
 ) -> None:
     """Remove the disks of a server that has no guest on this host."""
-    rbd.clear_unfinished_snapshots(manager, instance.uuid)
+    rbd.clear_unfinished_snapshots(manager, context, instance)
     manager.driver.destroy(context, instance, network_model.NetworkInfo())
 
 

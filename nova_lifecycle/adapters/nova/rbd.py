@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Servers' images in Ceph."""
 
+import contextlib
 import os
 import re
 import typing as ty
@@ -9,6 +10,7 @@ from nova.storage import rbd_utils
 from oslo_log import log as logging
 from oslo_utils import uuidutils
 
+from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 
@@ -16,6 +18,7 @@ LOG = logging.getLogger(__name__)
 
 # Nova's name for the snapshot from which it clones an image for Glance.
 _DIRECT_SNAPSHOT = re.compile('[0-9a-f]{32}')
+_NOTE = 'nova_lifecycle.snapshot.'
 
 
 def images(driver: ty.Any) -> frozenset[str] | None:
@@ -41,20 +44,75 @@ def folders_without_guest(manager: types.ComputeManager) -> set[str]:
     )) - set(manager.driver.list_instance_uuids())
 
 
-def clear_unfinished_snapshots(
-    manager: types.ComputeManager, uuid: str,
+def note_snapshot(
+    manager: types.ComputeManager, context: types.Context,
+    instance: types.Instance, image_id: str,
 ) -> None:
-    """Let a disk that is about to be destroyed go.
+    """Write on a disk which image is about to be cloned from it.
 
-    A host that dies during a direct snapshot leaves a protected snapshot and
-    half a clone. Nova then fails to remove the disk, and says nothing.
+    Once the clone is flat, nothing else leads to it until Glance is told.
     """
-    disk = f'{uuid}_disk'
+    disk = f'{instance.uuid}_disk'
+    if disk in (images(manager.driver) or ()):
+        clear_unfinished_snapshots(manager, context, instance)
+        with rbd_utils.RBDVolumeProxy(rbd_utils.RBDDriver(), disk) as volume:
+            volume.metadata_set(_NOTE + image_id, instance.uuid)
+
+
+def clear_unfinished_snapshots(
+    manager: types.ComputeManager, context: types.Context,
+    instance: types.Instance, keep: str | None = None,
+) -> None:
+    """Let a disk that is about to be destroyed go, and leave nothing.
+
+    A host that dies during a direct snapshot leaves a clone, and perhaps a
+    protected snapshot. Nova then fails to remove the disk, and says nothing.
+
+    :param keep: an image that is about to be the server's only copy.
+    """
+    disk = f'{instance.uuid}_disk'
     try:
         if disk in (images(manager.driver) or ()):
             _clear_snapshots(disk)
+            _clear_clones(context, instance, disk, keep)
     except Exception:
         LOG.exception('Could not clear the snapshots of %s', disk)
+
+
+def _clear_clones(
+    context: types.Context, instance: types.Instance, disk: str,
+    keep: str | None,
+) -> None:
+    ceph = rbd_utils.RBDDriver()
+    with rbd_utils.RBDVolumeProxy(ceph, disk) as volume:
+        # Clones inherit the notes, so some may be another server's.
+        noted = {key.removeprefix(_NOTE) for key, value
+                 in volume.metadata_list()
+                 if key.startswith(_NOTE) and value == instance.uuid}
+        for image_id in noted - {keep, glance.snapshot_id(instance)}:
+            pools = _pools_with(ceph, image_id)
+            if pools and glance.exists(context, image_id):
+                continue
+            for pool in pools:
+                LOG.warning('Removing the lost clone %s/%s', pool, image_id)
+                # Ceph refuses this while any disk is a clone of it.
+                ceph.remove_snap(image_id, 'snap', ignore_errors=True,
+                                 pool=pool, force=True)
+                ceph.destroy_volume(image_id, pool)
+            volume.metadata_remove(_NOTE + image_id)
+
+
+def _pools_with(ceph: ty.Any, image: str) -> list[str]:
+    """Look in each pool that we may read: Nova is not told Glance's."""
+    found = []
+    absent_or_closed = rbd_utils.rbd.Error, rbd_utils.rados.Error
+    with rbd_utils.RADOSClient(ceph) as client:
+        for pool in client.cluster.list_pools():
+            with (contextlib.suppress(*absent_or_closed),
+                  client.cluster.open_ioctx(pool) as ioctx,
+                  rbd_utils.rbd.Image(ioctx, image, read_only=True)):
+                found.append(pool)
+    return found
 
 
 def _clear_snapshots(disk: str) -> None:

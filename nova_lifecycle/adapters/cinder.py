@@ -55,8 +55,10 @@ def check_free(
             raise Refused('it belongs to another project')
         if instance.host:
             volume_api.check_availability_zone(context, volume, instance)
+    no_rival = volume['multiattach'] or (
+        list(volume.get('attachments', ())) == [instance.uuid])
     if volume['status'] != 'available' and not (
-            volume['multiattach'] and volume['status'] == 'in-use'):
+            no_rival and volume['status'] == 'in-use'):
         raise Refused('it is in use elsewhere' if volume['status'] == 'in-use'
                       else f'its status is {volume["status"]}')
 

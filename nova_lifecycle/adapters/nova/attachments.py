@@ -59,8 +59,8 @@ def release(
     for mapping in kept_volumes(instance):
         if manager and mapping.connection_info:
             _disconnect(manager, context, instance, mapping)
-        if not mapping.connection_info:
-            cinder.mend_attachments(instance, [mapping])
+        # A move that was cut short may have left a second attachment.
+        cinder.mend_attachments(instance, [mapping])
         cinder.release_volume(context, instance, mapping)
         mapping.destroy()
     bound = neutron.forget_lost_ports(context, instance)
@@ -117,8 +117,7 @@ def reserve(
         mapping.destroy()
         raise
     mapping.save()
-    if begun:
-        cinder.mend_attachments(instance, [mapping])
+    cinder.mend_attachments(instance, [mapping])
 
 
 def awaits_host(instance: types.Instance) -> bool:

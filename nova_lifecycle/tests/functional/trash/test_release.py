@@ -255,6 +255,19 @@ class ReleaseTest(ReleaseTestCase):
         self.bring_to(server, 'os-start', 'ACTIVE')
         self.assertEqual(before, self.attachments(server))
 
+    def test_a_stray_attachment_neither_holds_a_volume_nor_costs_it(self):
+        server = self.boot_with_everything()
+        before = self.attachments(server)
+
+        def leave_stray():
+            self.cinder.create_vol_attachment(uuids.data, server['id'])
+
+        leave_stray()
+        self.assert_released(self.trash(server))
+        leave_stray()
+        self.restore(server)
+        self.assertEqual(before, self.attachments(server))
+
     def test_a_project_chooses_and_a_restore_may_stop_and_rename(self):
         self.flags(trash_attachments='keep', group='lifecycle')
         path = f'os-lifecycle/retentions/{self.api.project_id}'

@@ -26,12 +26,19 @@ from nova_lifecycle import states
 LOG = logging.getLogger(__name__)
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class _Arrival:
     context: types.Context
     migration_id: int
+    source: str
     #: Nova writes this host's connections into them as it attaches.
     mappings: storage.Mappings
+    spawned: bool = False
+
+    def is_over(self, uuid: str) -> bool:
+        """Whether only Nova's last records failed. It may be in use by now."""
+        now = self.spawned and servers.load(self.context, uuid, ())
+        return bool(now and now.host != self.source)
 
 
 _this_thread = threading.local()
@@ -93,7 +100,8 @@ def _rebuild(
     manager, instance = call.manager, call.instance
     try:
         mappings = call.kwargs.get('bdms') or instance.get_bdms()
-        _this_thread.arrival = _Arrival(context, migration_id, mappings)
+        _this_thread.arrival = _Arrival(
+            context, migration_id, instance.host, mappings)
         args = {'bdms': mappings}
         if instance.vm_state in rules.KEPT:
             args['target_state'] = vm_states.STOPPED
@@ -105,8 +113,12 @@ def _rebuild(
         call(evacuate.without_keys(manager, mappings), context, **args)
     except Exception:
         # Nova's first and last steps leave the record as it is if they fail.
+        # The old host removes its guest only after a move that is done.
+        arrival = _arrival()
         migrations.swap_status(
-            context, migration_id, states.BEGUN, states.FAILED)
+            context, migration_id, states.BEGUN,
+            states.DONE if arrival and arrival.is_over(instance.uuid)
+            else states.FAILED)
         raise
     finally:
         _this_thread.arrival = None
@@ -138,6 +150,7 @@ def after_spawn(call: hooks.Call) -> None:
             actual='called off')
     vm_state, launched_at = instance.vm_state, instance.launched_at
     call()
+    arrival.spawned = True
     instance.system_metadata.pop(records.TO_RECONNECT, None)
     # Nova counts a server's hours from its launch, and it was only moved.
     instance.launched_at = launched_at
@@ -151,6 +164,12 @@ def set_error(call: hooks.Call) -> None:
     if arrival is None or not (
             call.instance.vm_state in rules.KEPT or
             arrival is getattr(_this_thread, 'called_off', None)):
+        unless_arrived(call)
+
+
+def unless_arrived(call: hooks.Call) -> None:
+    arrival = _arrival()
+    if arrival is None or not arrival.is_over(call.instance.uuid):
         call()
 
 

@@ -56,6 +56,17 @@ class ServerChanged(Overtaken):
             f'Check its state, and try again.')
 
 
+class Protected(Conflict):
+
+    error_code = 'protected'
+
+    def __init__(self, server_id: str, why: str = '') -> None:
+        super().__init__(
+            f'Server {server_id} is protected, and this would destroy its '
+            f'data. {why}To go on, first lift the protection with "openstack '
+            f'server unprotect".')
+
+
 UnknownOption = BadRequest.coded('unknown_option')
 OverQuota = Forbidden.coded('over_quota')
 Busy = Conflict.coded('server_busy')
@@ -72,11 +83,14 @@ NoHost = Conflict.coded('no_host')
 NoRootVolume = Conflict.coded('no_root_volume')
 NotInTrash = Conflict.coded('not_in_trash')
 NotRestorable = Conflict.coded('not_restorable')
+NoUndo = Conflict.coded('nothing_to_undo')
+NotKept = Conflict.coded('cannot_keep_disk')
 OffloadRefused = Conflict.coded('cannot_offload')
 OffloadLoses = Conflict.coded('would_lose_data')
 OwnerDeleted = Conflict.coded('project_deleted')
 OwnerExists = Conflict.coded('owner_exists')
 PurgeBegun = Conflict.coded('purge_begun')
+TooManyCopies = Conflict.coded('too_many_copies')
 TooManyScans = Conflict.coded('too_many_scans')
 TrashOverQuota = Forbidden.coded('trash_over_quota')
 TrashFull = Conflict.coded('trash_full')

@@ -22,21 +22,29 @@ from nova_lifecycle.evacuation import feature as evacuation
 from nova_lifecycle.events import feature as events
 from nova_lifecycle.late_requests import feature as late_requests
 from nova_lifecycle.monitoring import feature as monitoring
+from nova_lifecycle.offloaded import feature as offloaded
 from nova_lifecycle.orphans import feature as orphans
 from nova_lifecycle.patching import operations as patches
 from nova_lifecycle import policies
+from nova_lifecycle.protection import feature as protection
+from nova_lifecycle.rebuild import feature as rebuild
 from nova_lifecycle.runtime import hooks
 from nova_lifecycle.runtime import workers
+from nova_lifecycle.schedules import feature as schedules
+from nova_lifecycle.settings import feature as settings
 from nova_lifecycle.stop import feature as stop
 from nova_lifecycle.trash import feature as trash
 from nova_lifecycle.trash_offload import feature as trash_offload
 from nova_lifecycle.usage import feature as usage
 
+# The hooks of a later feature enclose those of an earlier one.
 _WATCHED = (
     trash.FEATURE, evacuation.FEATURE, stop.FEATURE, config_drive.FEATURE,
     orphans.FEATURE, late_requests.FEATURE, events.FEATURE,
-    trash_offload.FEATURE, usage.FEATURE)
-FEATURES = (*_WATCHED, monitoring.watching(_WATCHED))
+    trash_offload.FEATURE, usage.FEATURE, offloaded.FEATURE, rebuild.FEATURE,
+    protection.FEATURE, schedules.FEATURE)
+FEATURES = (
+    *_WATCHED, monitoring.watching(_WATCHED), settings.serving(_WATCHED))
 
 ROUTES = [
     discovery.route({each.name: each.is_on for each in FEATURES if each.name}),

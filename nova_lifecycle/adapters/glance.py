@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Snapshots of shelved servers, and the list of every image."""
+"""The images that hold servers' disks, and the list of every image."""
 
 from collections import abc
 import contextlib
 import time
 import typing as ty
 
+from glanceclient import exc as glance_exceptions
 from keystoneauth1 import exceptions as ksa_exceptions
 from nova import exception
 from nova.image import glance
@@ -60,6 +61,76 @@ def make_ordinary(context: types.Context, image_id: str) -> None:
     """Leave a snapshot as Nova's own shelve makes one."""
     glance.API().update(contexts.with_service_auth(context), image_id,
                         {'protected': False, 'os_hidden': False})
+
+
+@contextlib.contextmanager
+def answering() -> abc.Iterator[None]:
+    try:
+        yield
+    except (exception.GlanceConnectionFailed, ksa_exceptions.ClientException,
+            glance_exceptions.HTTPException) as error:
+        raise exceptions.Unavailable(
+            'The image service is not answering. Try again later.') from error
+
+
+def hide(context: types.Context, image_id: str, project_id: str) -> None:
+    """Make an image that Cinder has created like one of our snapshots."""
+    values: dict[str, ty.Any] = {'os_hidden': True}
+    if context.project_id != project_id:
+        values['owner'] = project_id
+    glance.API().update(context, image_id, values)
+
+
+def statuses(
+    context: types.Context, image_id: str | None = None, name: str = '',
+) -> dict[str, str]:
+    """Find an image by id, or else those with a name. Hidden ones too."""
+    context, images = contexts.with_service_auth(context), glance.API()
+    if not image_id:
+        return {
+            image['id']: image['status'] for hidden in ('true', 'false')
+            for image in images.get_all(
+                context, filters={'name': name, 'os_hidden': hidden})
+            if image['name'] == name}
+    with contextlib.suppress(exception.ImageNotFound):
+        return {image_id: images.get(context, image_id)['status']}
+    return {}
+
+
+class _Download:
+    """Glance's client downloads to an iterator, and uploads from a file."""
+
+    def __init__(self, chunks: abc.Iterator[bytes]) -> None:
+        self._chunks = chunks
+
+    def read(self, size: int = -1) -> bytes:
+        return next(self._chunks, b'')
+
+
+def copy_data(
+    context: types.Context, source_id: str, target_id: str,
+    go_on: abc.Callable[[], object],
+) -> None:
+    """Fill an empty image from another.
+
+    :param go_on: called for each chunk.
+    """
+    def chunks() -> abc.Iterator[bytes]:
+        for chunk in filter(None, images.download(context, source_id)):
+            go_on()
+            yield chunk
+
+    images = glance.API()
+    source = images.get(context, source_id)
+    target = images.update(context, target_id, {
+        'disk_format': source.get('disk_format'),
+        'container_format': source.get('container_format'),
+        'properties': {
+            'image_location': 'snapshot', 'image_state': 'available'},
+    }, _Download(chunks()))
+    # Nova repeats an upload that breaks, with what is left of the stream.
+    if target['size'] != source['size']:
+        raise exceptions.Unavailable('The copy was cut short.')
 
 
 class Unavailable(Exception):

@@ -189,6 +189,15 @@ class Client:
                 '/role_assignments', what, effective='true',
                 **{'scope.project.id': project_id})})
 
+    def roles_of(self, user_id: str, project_id: str) -> set[str]:
+        """Return the names of those that a new token would have."""
+        what = f'the roles of user {user_id}'
+        with _asking(what):
+            return {each['role']['name'] for each in self._list(
+                '/role_assignments', what, effective='true',
+                include_names='true',
+                **{'user.id': user_id, 'scope.project.id': project_id})}
+
     def groups_with_role(
         self, kind: Kind, entity_id: str, inherited: bool,
     ) -> set[str]:

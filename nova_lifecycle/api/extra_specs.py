@@ -24,4 +24,11 @@ def register() -> list[base.ExtraSpecValidator]:
                 'type': str,
                 'description': 'Keep the host space, or free it.',
                 'enum': ['retain', 'offload']}),
+        base.ExtraSpecValidator(
+            name='lifecycle:idle_offload_after',
+            description=(
+                'How long a server stays stopped before it is offloaded. '
+                'Overrides ``[lifecycle] idle_offload_after``.'),
+            value={'type': int, 'description': 'Seconds; 0 is never.',
+                   'min': 0, 'max': 3650 * 86400}),
     ]

@@ -44,13 +44,14 @@ class _Fault(wsgi.Fault):
 
 
 @contextlib.contextmanager
-def translated() -> abc.Iterator[None]:
+def translated(novas: bool = True) -> abc.Iterator[None]:
+    """:param novas: False leaves Nova's own errors to its controller."""
     try:
         yield
     except exceptions.LifecycleError as error:
         raise _Fault(error) from error
     except exception.NovaException as error:
-        for theirs, ours in _NOVA_REFUSALS:
+        for theirs, ours in _NOVA_REFUSALS if novas else ():
             if isinstance(error, theirs):
                 raise _Fault(ours(error.format_message())) from error
         raise

@@ -16,6 +16,7 @@ VERSIONS: list[Version] = [
     (1, 1),  # Refusals have an error_code.
     (1, 2),  # Metrics.
     (1, 3),  # Released attachments, options of restore, and events.
+    (1, 4),  # Protection, undo of a rebuild, and schedules.
 ]
 MIN_VERSION, MAX_VERSION = VERSIONS[0], VERSIONS[-1]
 

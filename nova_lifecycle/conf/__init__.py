@@ -7,12 +7,15 @@ from oslo_config import cfg
 from nova_lifecycle.conf import common
 from nova_lifecycle.conf import evacuation
 from nova_lifecycle.conf import orphans
+from nova_lifecycle.conf import rebuild
+from nova_lifecycle.conf import schedules
 from nova_lifecycle.conf import stop
 from nova_lifecycle.conf import trash
 
 GROUP = cfg.OptGroup('lifecycle', title='nova-lifecycle options')
 OPTS: list[cfg.Opt] = [
-    *common.OPTS, *trash.OPTS, *evacuation.OPTS, *stop.OPTS, *orphans.OPTS]
+    *common.OPTS, *trash.OPTS, *evacuation.OPTS, *stop.OPTS, *orphans.OPTS,
+    *rebuild.OPTS, *schedules.OPTS]
 
 # The object that Nova parses nova.conf into.
 CONF = cfg.CONF

@@ -48,7 +48,8 @@ an os-resetState left behind keeps its room on two hosts.
 Offload servers that have been stopped, and unchanged, for this many seconds.
 0 turns that off. Servers are left alone if they are locked, would lose
 something, or were stopped with ``retain``, or if their flavor says ``retain``.
-It needs ``[lifecycle_auth]`` in conductors and computes.
+The flavor extra spec ``lifecycle:idle_offload_after`` overrides it. It needs
+``[lifecycle_auth]`` in conductors and computes.
 
 Their status changes from SHUTOFF to SHELVED_OFFLOADED, which some clients take
 for drift or for an error.

@@ -126,9 +126,13 @@ def not_placed(error: str, trashed: bool) -> str:
 
 def judge_server(
     server: evacuate.Server, lacks_root: bool = False,
-    live_on: abc.Collection[str] = (),
+    live_on: abc.Collection[str] = (), leaving: bool = False,
 ) -> Verdict:
-    """:param live_on: the dead hosts whose live servers it gives way to."""
+    """Say what a job does with a server.
+
+    :param live_on: the dead hosts whose live servers it gives way to.
+    :param leaving: a stop has put its disk where it needs no host.
+    """
     instance, migration = server.instance, server.migration
     vm_state, task = instance.vm_state, instance.task_state
     trashed = vm_state == vm_states.SOFT_DELETED
@@ -142,6 +146,10 @@ def judge_server(
         return Verdict(
             Action.SKIP, 'It never finished building, so there is nothing to '
             'recover. Delete it, and create it again.')
+    if leaving:
+        return Verdict(
+            Action.WAIT, 'It was being offloaded or started, and is about to '
+            'be left offloaded.')
     if vm_state == vm_states.SHELVED_OFFLOADED:
         return Verdict(
             Action.SKIP, 'It was being offloaded or unshelved, and has no '
@@ -202,6 +210,10 @@ def refuse_loss(
         return (f'It is shelved, and its disk is local to the dead host. '
                 f'Repair the host, or create a server from its snapshot, '
                 f'image {snapshot}.')
+    if server.instance.disable_terminate:
+        return (f'It is protected, and its {" and ".join(server.own_disks)} '
+                f'disk is local to the dead host. Repair the host, or lift '
+                f'the protection and start a job with accept_disk_loss.')
     if accepted:
         return None
     return (f'Its {" and ".join(server.own_disks)} disk is local to the dead '

@@ -113,6 +113,8 @@ def release(context: types.Context, server_id: str, dry_run: bool) -> Outcome:
 def retention_for(case: cases.Case) -> int:
     """Return how long the trash would keep the server; raise if not at all."""
     instance = case.instance
+    if instance.disable_terminate:
+        raise exceptions.Protected(instance.uuid)
     seconds = trash.retention_of(case.context, instance.project_id).seconds
     if not trash.is_on():
         problem = ('the trash is off. Set [DEFAULT] reclaim_instance_interval '

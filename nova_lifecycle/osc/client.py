@@ -23,6 +23,8 @@ Version = tuple[int, int]
 FIRST: Version = (1, 0)
 #: Released attachments, options of restore, events, and more for members.
 V1_3: Version = (1, 3)
+#: Protection, undo of a rebuild, and schedules.
+V1_4: Version = (1, 4)
 
 
 class ApiError(exceptions.CommandError):

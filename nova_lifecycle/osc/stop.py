@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Modes for ``server stop`` and ``server suspend``; stopped servers.
+"""Options for ``server stop``, ``suspend`` and ``start``; stopped servers.
 
-The modes come as cliff hooks, since a second command of the same name makes
+The options come as cliff hooks, since a second command of the same name makes
 every ``openstack`` call warn.
 """
 
@@ -16,6 +16,7 @@ from osc_lib import exceptions
 from nova_lifecycle.osc import base
 from nova_lifecycle.osc import client
 from nova_lifecycle.osc import lookup
+from nova_lifecycle.osc import tasks
 
 LOG = logging.getLogger(__name__)
 
@@ -25,7 +26,56 @@ _AMOUNTS = {'VCPUs': 'vcpus', 'RAM MB': 'ram_mb', 'Disk GB': 'disk_gb',
             'Devices': 'devices'}
 
 
-class _ModeHook(hooks.CommandHook):
+class _Hook(hooks.CommandHook):
+
+    @property
+    def _manager(self) -> ty.Any:
+        return self.cmd.app.client_manager  # type: ignore[attr-defined]
+
+    def _find(self, name: str, args: argparse.Namespace) -> str:
+        server_id: str = self._manager.compute.find_server(
+            name, ignore_missing=False, details=False,
+            all_projects=getattr(args, 'all_projects', False)).id
+        return server_id
+
+    def after(self, parsed_args: argparse.Namespace, return_code: int) -> int:
+        return return_code
+
+
+class StartHook(_Hook):
+
+    def get_parser(
+        self, parser: argparse.ArgumentParser,
+    ) -> argparse.ArgumentParser:
+        base.add_wait_options(parser, 'each server is ACTIVE, or has failed')
+        return parser
+
+    def get_epilog(self) -> str:
+        return '--wait and --timeout come from the nova-lifecycle plugin.'
+
+    def before(self, parsed_args: argparse.Namespace) -> argparse.Namespace:
+        args = parsed_args
+        if not args.wait:
+            return args
+        batch = base.Batch('start', args.server)
+        starts: dict[str, tasks.Task] = {}
+
+        def send(name: str) -> None:
+            start = starts[name] = tasks.Task(
+                self._manager.lifecycle, self._find(name, args))
+            start.note_actions()
+            self._manager.lifecycle.server_action(start.server_id, 'os-start')
+
+        batch.each(send)
+        batch.each(lambda name: starts[name].wait(
+            'start', args.timeout, 'ACTIVE'))
+        batch.finish()
+        # The client's own action runs next: leave it nothing to do.
+        args.server = []
+        return args
+
+
+class _ModeHook(_Hook):
     verb: str
     action: str
     retained_status: str
@@ -55,10 +105,6 @@ class _ModeHook(hooks.CommandHook):
         return ('--mode, --accept-loss, --wait and --timeout are provided by '
                 'the nova-lifecycle plugin.')
 
-    @property
-    def _manager(self) -> ty.Any:
-        return self.cmd.app.client_manager  # type: ignore[attr-defined]
-
     def before(self, parsed_args: argparse.Namespace) -> argparse.Namespace:
         args = parsed_args
         if args.accept_loss and args.mode != 'offload':
@@ -70,10 +116,10 @@ class _ModeHook(hooks.CommandHook):
             return args
 
         batch = base.Batch(self.verb, args.server)
-        stops: dict[str, _Stop] = {}
+        stops: dict[str, tasks.Task] = {}
 
         def send(name: str) -> None:
-            stops[name] = _Stop(
+            stops[name] = tasks.Task(
                 self._manager.lifecycle, self._find(name, args))
             if args.wait and has_modes:
                 stops[name].note_actions()
@@ -86,9 +132,6 @@ class _ModeHook(hooks.CommandHook):
         # The client's own action runs next: leave it nothing to do.
         args.server = []
         return args
-
-    def after(self, parsed_args: argparse.Namespace, return_code: int) -> int:
-        return return_code
 
     def _cloud_has_modes(self, mode: str | None) -> bool:
         try:
@@ -105,12 +148,6 @@ class _ModeHook(hooks.CommandHook):
                 f'{self.verb}, or use "openstack server shelve".')
         return has_modes
 
-    def _find(self, name: str, args: argparse.Namespace) -> str:
-        server_id: str = self._manager.compute.find_server(
-            name, ignore_missing=False, details=False,
-            all_projects=getattr(args, 'all_projects', False)).id
-        return server_id
-
     def _send(
         self, server_id: str, args: argparse.Namespace, has_modes: bool,
     ) -> None:
@@ -121,7 +158,7 @@ class _ModeHook(hooks.CommandHook):
                 options['lifecycle:accept_loss'] = True
         self._manager.lifecycle.server_action(server_id, self.action, options)
 
-    def _wait(self, stop: '_Stop', args: argparse.Namespace) -> None:
+    def _wait(self, stop: tasks.Task, args: argparse.Namespace) -> None:
         base.wait_until(stop.has_ended, args.timeout,
                         f'server {stop.server_id} to {self.verb}')
         if stop.status == OFFLOADED:
@@ -134,44 +171,6 @@ class _ModeHook(hooks.CommandHook):
                 f'{outcome}See "openstack server event list".')
         if failure:
             LOG.warning('%s', outcome)
-
-
-class _Stop:
-    """Follows one server from the request to its end."""
-
-    def __init__(self, api: client.Client, server_id: str) -> None:
-        self.server_id = server_id
-        self.status = ''
-        self._api = api
-        self._earlier: set[str] | None = None
-
-    def _actions(self) -> list[client.Json]:
-        try:
-            return list(self._api.get(
-                f'/servers/{self.server_id}/os-instance-actions',
-            )['instanceActions'])
-        except client.ApiError as error:
-            LOG.info('Could not read the action log: %s', error)
-            return []
-
-    def note_actions(self) -> None:
-        self._earlier = {action['request_id'] for action in self._actions()}
-
-    def has_ended(self) -> bool:
-        server = self._api.get(f'/servers/{self.server_id}')['server']
-        self.status = server['status']
-        # SHELVED is a step on the way.
-        return (self.status != 'SHELVED' and
-                not server.get('OS-EXT-STS:task_state'))
-
-    def failure(self) -> str:
-        """Return the reason that the cloud gave for this request, if any."""
-        if self._earlier is None:
-            return ''
-        return next((
-            action['message'] for action in self._actions()
-            if action['request_id'] not in self._earlier and
-            action['message'] not in (None, 'Error')), '')
 
 
 class StopHook(_ModeHook):

@@ -7,10 +7,11 @@ from nova_lifecycle.policies import base
 from nova_lifecycle.policies import evacuation
 from nova_lifecycle.policies import events
 from nova_lifecycle.policies import orphans
+from nova_lifecycle.policies import servers
 from nova_lifecycle.policies import stop
 from nova_lifecycle.policies import trash
 
 
 def list_rules() -> list[policy.RuleDefault]:
     return [*base.RULES, *trash.RULES, *evacuation.RULES, *stop.RULES,
-            *orphans.RULES, *events.RULES]
+            *orphans.RULES, *events.RULES, *servers.RULES]

@@ -22,11 +22,33 @@ def _none() -> ty.Any:
 
 
 @dataclasses.dataclass(frozen=True)
+class Setting:
+    """A key of ``/os-lifecycle/servers/{id}``. Read-only without a schema."""
+
+    read: abc.Callable[[types.Context, types.Instance], ty.Any]
+    schema: dict[str, ty.Any] | None = None
+    #: Gets the new value too. It refuses, or returns what does the writing.
+    prepare: abc.Callable[..., abc.Callable[[], object]] | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Action:
+    """A key of ``POST /os-lifecycle/servers/{id}/action``."""
+
+    #: Gets the options, and checks policy.
+    run: abc.Callable[[types.Context, types.Instance, dict[str, ty.Any]], None]
+    #: The schema of each option.
+    options: dict[str, ty.Any]
+
+
+@dataclasses.dataclass(frozen=True)
 class Feature:
     #: Its name in discovery, if it has one, and whether it is on.
     name: str | None = None
     is_on: abc.Callable[[], bool] = lambda: True
     routes: abc.Sequence[routing.Route] = ()
+    settings: abc.Mapping[str, Setting] = _none()
+    actions: abc.Mapping[str, Action] = _none()
     #: By an action on a server, or by a door: see :mod:`.hooks`.
     guards: abc.Mapping[str, hooks.Guard] = _none()
     handlers: abc.Mapping[str, hooks.Handler] = _none()

@@ -11,6 +11,7 @@ import functools
 import typing as ty
 
 from nova_lifecycle.adapters import types
+from nova_lifecycle.api import faults
 from nova_lifecycle.api import microversion
 from nova_lifecycle.runtime import feature
 
@@ -62,6 +63,14 @@ class Call:
         return (self.args[position] if position < len(self.args)
                 else self.kwargs.get(name, default))
 
+    def changing(self, position: int, name: str, value: ty.Any) -> ty.Self:
+        """Return the same call, with another value for one argument."""
+        if position >= len(self.args):
+            return dataclasses.replace(
+                self, kwargs={**self.kwargs, name: value})
+        return dataclasses.replace(self, args=(
+            *self.args[:position], value, *self.args[position + 1:]))
+
     def __call__(self, *others: object, **kwargs: ty.Any) -> ty.Any:
         """:param others: each stands in for the argument of its own type."""
         def choose(given: object) -> object:
@@ -79,6 +88,16 @@ Guard: ty.TypeAlias = abc.Callable[[types.Context, types.Instance], None]
 Handler: ty.TypeAlias = abc.Callable[[Request], bool]
 #: Runs in place of Nova's method.
 MethodHook: ty.TypeAlias = abc.Callable[[Call], ty.Any]
+
+
+def answering(hook: MethodHook) -> MethodHook:
+    """Let a hook on the compute API refuse, under Nova's own controller."""
+    def run(call: Call) -> ty.Any:
+        with faults.translated(novas=False):
+            return hook(call)
+
+    return run
+
 
 _hooks: dict[tuple[str, str], list[ty.Any]] = {}
 

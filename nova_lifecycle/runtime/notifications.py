@@ -3,6 +3,7 @@
 
 from oslo_log import log as logging
 from oslo_versionedobjects import base
+from oslo_versionedobjects import fields
 
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
@@ -25,6 +26,31 @@ class LifecycleObject(base.VersionedObject):
     OBJ_PROJECT_NAMESPACE = 'nova_lifecycle'
 
 
+@versioned
+class ServerPayload(LifecycleObject):
+    # Version 1.0: Initial version
+    VERSION = '1.0'
+
+    fields = {
+        'uuid': fields.UUIDField(),
+        'name': fields.StringField(nullable=True),
+        'project_id': fields.StringField(),
+        'detail': fields.DictOfNullableStringsField(),
+    }
+
+
+def about_server(
+    context: types.Context, event: str, instance: types.Instance,
+    **detail: str | None,
+) -> None:
+    """Send an event that needs no payload of its own."""
+    emit(context, event, ServerPayload(
+        uuid=instance.uuid, name=instance.display_name,
+        project_id=instance.project_id, detail=detail,
+    ), error='message' in detail, subject=audit.Subject(
+        context.user_id, instance.uuid, instance.project_id))
+
+
 def emit(
     context: types.Context,
     event: str,
@@ -41,9 +67,10 @@ def emit(
     primitive = payload.obj_to_primitive()
     try:
         if subject:
+            data = dict(primitive['nova_object.data'])
+            data.update(data.pop('detail', {}))
             audit.record(context, event, subject, {
-                name: value
-                for name, value in primitive['nova_object.data'].items()
+                name: value for name, value in data.items()
                 if value is not None and
                 vars(subject).get(_COLUMNS.get(name, name)) != value})
     except Exception:

@@ -18,4 +18,5 @@ FEATURE = feature.Feature(
     method_hooks=hooks.METHODS,
     gauges=metrics.GAUGES,
     workers=(workers.HostRecovery, workers.OffloadSweep, workers.IdleOffload),
-    metadata_keys=(*state.KEYS, state.RETAIN, state.LEFTOVER, state.DELETING))
+    metadata_keys=(*state.KEYS, state.RETAIN, state.LEFTOVER, state.LEFT_ON,
+                   state.DELETING))

@@ -7,6 +7,7 @@ import functools
 from nova.compute import task_states
 from nova.compute import vm_states
 
+from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import locks
 from nova_lifecycle.adapters.nova import shelve
@@ -46,8 +47,20 @@ def _stop(action: str, name: str, request: hooks.Request) -> bool:
         raise exceptions.BadRequest(
             f'{MODE} and {ACCEPT_LOSS} need the header '
             f'"{microversion.HEADER}: 1.0".')
-    return offload.stop(
-        request.context, request.instance, action, mode, accept_loss)
+    context, instance = request.context, request.instance
+    if (action == 'stop' and state.is_offloaded(instance) and
+            not instance.task_state):
+        locks.check_lock(context, instance)
+        action_log.start(context, instance, 'stop')
+        return True
+    return offload.stop(context, instance, action, mode, accept_loss)
+
+
+def _reboot(request: hooks.Request) -> bool:
+    """A hard reboot starts a server that is stopped."""
+    return (request.options['type'].upper() == 'HARD' and
+            state.is_offloaded(request.instance) and
+            start.start(request.context, request.instance))
 
 
 def _start(request: hooks.Request) -> bool:
@@ -109,6 +122,8 @@ def _after_spawn(found: state.Offload, call: hooks.Call) -> None:
     call()
     if is_start:
         instance.launched_at = launched_at
+        if instance.system_metadata.get(state.LEFT_ON) == call.manager.host:
+            state.stage(instance, {state.LEFT_ON: None})
     if is_start or vm_state not in (vm_states.SHELVED, vm_states.SOFT_DELETED):
         # In the save that ends it, as the launch no longer tells them apart.
         state.stage(
@@ -132,6 +147,12 @@ def _power_on(call: hooks.Call) -> None:
             call()
 
 
+def _exclusive(call: hooks.Call) -> None:
+    """Nova takes no lock, and the task would seem to have stalled."""
+    with locks.offload_lock(call.instance.uuid):
+        call()
+
+
 def _release_volumes(found: state.Offload, call: hooks.Call) -> None:
     if not call.instance.task_state:
         # A detach, not a delete. From a stopped server that keeps the volume.
@@ -149,6 +170,7 @@ HANDLERS: dict[str, hooks.Handler] = {
     'suspend': functools.partial(_stop, 'suspend', 'suspend'),
     'start': _start,
     'resume': _start,
+    'reboot': _reboot,
     'unshelve': _unshelve,
 }
 AFTER: dict[str, hooks.Guard] = {hooks.DESTROY: _delete_snapshots}
@@ -159,6 +181,8 @@ METHODS: dict[str, hooks.MethodHook] = {
     'ComputeTaskManager.unshelve_instance': _if_offload(
         start.schedule, start.schedule_plain),
     'ComputeManager.start_instance': _power_on,
+    'ComputeManager.suspend_instance': _exclusive,
+    'ComputeManager.resume_instance': _exclusive,
     'ComputeManager.shelve_instance': _if_offload(_shelve),
     'ComputeManager.shelve_offload_instance': _if_offload(offload_on_host.run),
     'ComputeManager._shelve_offload_instance': _if_offload(_destroy_shelved),

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 """Offload servers that have long been stopped, a few at a time."""
 
-import datetime
 import functools
 
 from nova.compute import vm_states
@@ -16,13 +15,15 @@ from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle.stop import offload
 from nova_lifecycle.stop import queries
 from nova_lifecycle.stop import report
+from nova_lifecycle.stop import rules
 
 LOG = logging.getLogger(__name__)
 
 
 def offload_batch(context: types.Context) -> None:
     options = conf.CONF.lifecycle
-    since = clock.after(-options.idle_offload_after)
+    since = clock.after(-options.idle_offload_after) if (
+        options.idle_offload_after) else None
     begun: list[str] = []
 
     def in_cell(cell: types.Context) -> None:
@@ -33,23 +34,30 @@ def offload_batch(context: types.Context) -> None:
                     not runtime.may_go_on()):
                 return
             host = server.instance.host
-            if (not server.blockers and host not in busy_hosts and
-                    _offload(cell, server.instance.uuid, since)):
+            if (_is_due(server) and host not in busy_hosts and
+                    _offload(cell, server.instance.uuid)):
                 busy_hosts.add(host)
                 begun.append(server.instance.uuid)
 
     runtime.for_each_cell(context, in_cell)
 
 
-def _offload(
-    context: types.Context, uuid: str, since: datetime.datetime,
-) -> bool:
+def _is_due(server: report.Stopped) -> bool:
+    instance = server.instance
+    seconds = rules.idle_seconds(
+        instance.flavor.extra_specs, conf.CONF.lifecycle.idle_offload_after)
+    return bool(
+        seconds and not server.blockers and
+        instance.vm_state == vm_states.STOPPED and
+        clock.normalize(instance.updated_at) <= clock.after(-seconds))
+
+
+def _offload(context: types.Context, uuid: str) -> bool:
     context = contexts.renewed(context)
     # Read again: its owner may have used it since its page was loaded.
     for server in report.describe(context, [uuid]):
         instance = server.instance
-        if (server.blockers or instance.vm_state != vm_states.STOPPED or
-                clock.normalize(instance.updated_at) > since):
+        if not _is_due(server):
             return False
         try:
             cinder.check_volumes(context, server.has.volume_ids)

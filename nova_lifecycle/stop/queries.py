@@ -14,6 +14,7 @@ from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle import states
+from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import state
 
 _SERVER = rows.INSTANCES.c
@@ -57,15 +58,22 @@ def unfinished(context: types.Context, host: str | None) -> list[str]:
         rows.key_value(state.CAUSE).is_not(None))
     busy = ours.where(
         _SERVER.task_state.in_([*states.SHELVE_TASKS, *states.UNSHELVE_TASKS]))
-    if host is None:
-        return list(context.session.scalars(busy))
-    owner = sa.func.coalesce(
-        rows.key_value(state.DESTINATION), _SERVER.host, host)
-    return list(context.session.scalars(sa.union(
-        busy.where(owner == host),
-        ours.where(
-            _SERVER.host == host,
-            _SERVER.vm_state.in_(states.SHELVED_STATES)))))
+    on_host = ours.where(
+        _SERVER.host.is_not(None), _SERVER.vm_state.in_(states.SHELVED_STATES))
+    if host is not None:
+        on_host = on_host.where(_SERVER.host == host)
+        busy = busy.where(host == sa.func.coalesce(
+            rows.key_value(state.DESTINATION), _SERVER.host, host))
+    return list(context.session.scalars(sa.union(busy, on_host)))
+
+
+@rpc.near_database('offloads_left_on')
+@rows.reader
+def left_on(context: types.Context, host: str) -> list[str]:
+    """Return the servers that were taken off a host while it was dead."""
+    return list(context.session.scalars(
+        sa.select(rows.KEYS.c.instance_uuid)
+        .filter_by(key=state.LEFT_ON, value=host, deleted=0)))
 
 
 @rows.reader
@@ -108,12 +116,20 @@ def stopped(
 
 @rows.reader
 def idle(
-    context: types.Context, since: datetime.datetime, length: int, after: str,
+    context: types.Context, since: datetime.datetime | None, length: int,
+    after: str,
 ) -> list[str]:
-    """Return a page of the stopped servers that are unchanged since then."""
+    """Return a page of the stopped servers that may have been idle too long.
+
+    :param since: for those whose flavors set no time; None for never.
+    """
+    has_own_time = sa.exists().where(
+        rows.EXTRA.c.instance_uuid == _SERVER.uuid,
+        rows.EXTRA.c.flavor.contains(rules.FLAVOR_IDLE))
     return _page(context, sa.select(_SERVER.uuid).where(
         _SERVER.vm_state == vm_states.STOPPED, _SERVER.task_state.is_(None),
-        _SERVER.updated_at <= since), length, after)
+        sa.or_(_SERVER.updated_at <= since if since else sa.false(),
+               has_own_time)), length, after)
 
 
 @rows.reader

@@ -19,6 +19,7 @@ from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters import types
 from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle import states
+from nova_lifecycle.stop import dead_host
 from nova_lifecycle.stop import offload_on_host
 from nova_lifecycle.stop import queries
 from nova_lifecycle.stop import rules
@@ -30,7 +31,20 @@ LOG = logging.getLogger(__name__)
 
 INTERRUPTED = 'A service restarted, or a message was lost. Try again.'
 
-_TASKS = (task_states.POWERING_ON, task_states.POWERING_OFF)
+_OFF = (power_state.SHUTDOWN, power_state.CRASHED)
+#: By each task that a host ends: its action, what that leaves if it works,
+#: and what is said if it has not.
+_TASKS = {
+    task_states.POWERING_ON: (
+        'start', (power_state.RUNNING,), vm_states.ACTIVE, 'Not started.'),
+    task_states.POWERING_OFF: (
+        'stop', _OFF, vm_states.STOPPED, 'Not stopped.'),
+    task_states.RESUMING: (
+        'resume', (power_state.RUNNING,), vm_states.ACTIVE, 'Not resumed.'),
+    task_states.SUSPENDING: (
+        'suspend', (*_OFF, power_state.SUSPENDED), vm_states.SUSPENDED,
+        'Not suspended.'),
+}
 
 
 class Recovery(runtime.Worker):
@@ -75,7 +89,7 @@ class Recovery(runtime.Worker):
         overdue = outlived or state.is_overdue(instance)
         progress = rules.Progress(
             instance.vm_state, instance.task_state, instance.host,
-            offload.destination)
+            offload.destination, offload.committed)
         if self._host is None:
             fenced = progress.owner is not None and hosts.state_of(
                 offload.context, progress.owner) is states.HostState.FENCED
@@ -91,7 +105,10 @@ class Recovery(runtime.Worker):
 def _take(step: rules.Step, offload: state.Offload) -> None:
     LOG.info('Recovering: %s', step.value, instance=offload.instance)
     match step:
+        case rules.Step.LEAVE_DEAD_HOST:
+            dead_host.leave(offload)
         case rules.Step.UNDO_START:
+            dead_host.let_go(offload.context, offload.instance)
             start.undo(offload, INTERRUPTED)
         case rules.Step.UNDO_OFFLOAD if offload.manager is None:
             offload_on_host.undo_without_host(offload)
@@ -128,12 +145,8 @@ def _end_stalled(
 ) -> None:
     """Record what became of the guest, and do nothing to it."""
     power = guests.power_of(manager, instance)
-    if instance.task_state == task_states.POWERING_ON:
-        action, failure, goal = 'start', 'Not started.', vm_states.ACTIVE
-        reached = power == power_state.RUNNING
-    else:
-        action, failure, goal = 'stop', 'Not stopped.', vm_states.STOPPED
-        reached = power in (power_state.SHUTDOWN, power_state.CRASHED)
+    action, powers, goal, failure = _TASKS[instance.task_state]
+    reached = power in powers
     LOG.warning('Ending a stalled %s', action, instance=instance)
     if not reached:
         action_log.record_failure(

@@ -7,6 +7,7 @@ import collections
 from collections import abc
 import dataclasses
 import enum
+import re
 import typing as ty
 
 from nova.compute import task_states
@@ -21,6 +22,7 @@ if ty.TYPE_CHECKING:
 AUTO, OFFLOAD, RETAIN = MODES = ('auto', 'offload', 'retain')
 
 FLAVOR_MODE = 'lifecycle:stop_mode'
+FLAVOR_IDLE = 'lifecycle:idle_offload_after'
 
 #: The states from which each action may offload.
 OFFLOADS_FROM = {
@@ -50,6 +52,12 @@ def auto_mode(extra_specs: abc.Mapping[str, str], default: str) -> str:
     """Say what ``auto`` means. A value that we don't know retains."""
     mode = extra_specs.get(FLAVOR_MODE, default)
     return OFFLOAD if mode == OFFLOAD else RETAIN
+
+
+def idle_seconds(extra_specs: abc.Mapping[str, str], default: int) -> int:
+    """Return the time before an idle offload; 0, as in doubt, for never."""
+    value = extra_specs.get(FLAVOR_IDLE, str(default)).strip()
+    return int(value) if re.fullmatch('[0-9]{1,9}', value) else 0
 
 
 def blockers(
@@ -155,7 +163,7 @@ def instead_of_reset(
         return f'{"Start or unshelve" if by_stop else "Unshelve"} it instead.'
     if by_stop:
         return (f'{wait} If it was cut short, it is ended for you once its '
-                f'host is back or evacuated; then start it.')
+                f'host is back or forced down; then start it.')
     if task_state == task_states.SHELVING_OFFLOADING and (
             vm_state == vm_states.SHELVED):
         return f'{wait} If it has stalled, an unshelve repeats the offload.'
@@ -186,6 +194,8 @@ class Step(enum.Enum):
     END_SPAWN = 'end-spawn'
     #: No host has anything of it: free its claim, and leave it offloaded.
     UNDO_START = 'undo-start'
+    #: Its host is fenced, and its disk is elsewhere: leave it offloaded.
+    LEAVE_DEAD_HOST = 'leave-dead-host'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -194,6 +204,7 @@ class Progress:
     task_state: str | None
     host: str | None
     destination: str | None
+    committed: bool = False
 
     @property
     def owner(self) -> str | None:
@@ -236,8 +247,11 @@ def conductor_step(
         return Step.UNDO_OFFLOAD if owner_fenced else None
     if progress.task_state == task_states.UNSHELVING:
         return Step.UNDO_START if overdue else None
-    if progress.host is None and progress.task_state in (
-        task_states.SPAWNING, task_states.SHELVING_OFFLOADING,
-    ) and (owner_fenced if progress.owner else overdue):
-        return Step.UNDO_START
-    return None
+    if progress.task_state not in (
+            None, task_states.SPAWNING, task_states.SHELVING_OFFLOADING):
+        return None
+    if progress.owner is None:
+        return Step.UNDO_START if progress.task_state and overdue else None
+    disk_is_elsewhere = progress.vm_state == vm_states.SHELVED_OFFLOADED or (
+        progress.vm_state == vm_states.SHELVED and progress.committed)
+    return Step.LEAVE_DEAD_HOST if owner_fenced and disk_is_elsewhere else None

@@ -5,6 +5,7 @@ from nova.compute import vm_states
 
 from nova_lifecycle.adapters.nova import equipment
 from nova_lifecycle.adapters import types
+from nova_lifecycle import states
 from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import snapshots
 from nova_lifecycle.stop import start
@@ -15,7 +16,28 @@ release_if_offloaded = start.release_if_offloaded
 start_offloaded = start.start
 #: From then on the sweep deletes it, once its server does not need it.
 record_snapshot = store.add_snapshot
+forget_snapshot = store.forget_snapshot
 delete_snapshot = snapshots.try_delete
+delete_unneeded_snapshot = snapshots.delete_alone
+is_offloaded = state.is_offloaded
+is_overdue = state.is_overdue
+pulse = state.pulse
+stage = state.stage
+write = state.write
+
+LEFT_ON = state.LEFT_ON
+
+
+def is_leaving_host(instance: types.Instance) -> bool:
+    """Whether a worker takes it off its host, should that be fenced."""
+    found = state.read(instance.obj_context, instance)
+    return found is not None and found.committed and (
+        instance.vm_state in states.SHELVED_STATES)
+
+
+def keys_for_disk(image_id: str | None) -> dict[str, str | None]:
+    """Return the keys that name an offloaded server's snapshot, or none."""
+    return {state.SNAPSHOT: image_id, 'shelved_image_id': image_id}
 
 
 def loses_nothing(instance: types.Instance, has: equipment.Equipment) -> bool:

@@ -42,7 +42,6 @@ def _delete_unneeded(
     found: abc.Mapping[str, queries.Whereabouts],
     deleting: bool = False,
 ) -> None:
-    """One process at a time: in Ceph two deletes can leave half an image."""
     for image_id, server_id in recorded.items():
         server = found.get(server_id)
         is_going = deleting and server and (
@@ -50,15 +49,21 @@ def _delete_unneeded(
         if _is_left_to_host(image_id, server) or (
                 not is_going and rules.needs_snapshot(image_id, server)):
             continue
-        if lease := leases.claim(
-            context, leases.NAMED, f'snapshot-{image_id}',
-            state.DELETE_SECONDS, create=True,
-        ):
-            try:
-                if try_delete(context, image_id):
-                    store.forget_snapshot(context, image_id)
-            finally:
-                lease.release(context)
+        delete_alone(context, image_id)
+
+
+def delete_alone(context: types.Context, image_id: str) -> bool:
+    """One process at a time: in Ceph two deletes can leave half an image."""
+    lease = leases.claim(context, leases.NAMED, f'snapshot-{image_id}',
+                         state.DELETE_SECONDS, create=True)
+    if lease is None:
+        return False
+    try:
+        if deleted := try_delete(context, image_id):
+            store.forget_snapshot(context, image_id)
+        return deleted
+    finally:
+        lease.release(context)
 
 
 def _is_left_to_host(

@@ -12,11 +12,14 @@ from oslo_log import log as logging
 
 from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import guests
+from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import locks
+from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import shelve
 from nova_lifecycle.adapters.nova import storage
 from nova_lifecycle import exceptions
 from nova_lifecycle.runtime import hooks
+from nova_lifecycle import states
 from nova_lifecycle.stop import offload_on_host
 from nova_lifecycle.stop import snapshots
 from nova_lifecycle.stop import start
@@ -29,6 +32,13 @@ def unshelve(offload: state.Offload, nova: abc.Callable[[], object]) -> None:
     """Wrap a cast to unshelve a server."""
     context, instance = offload.context, offload.instance
     with locks.offload_lock(instance.uuid):
+        if hosts.state_of(
+                context, offload.manager.host) is states.HostState.FENCED:
+            # A conductor would take it off this host, as off one that is dead.
+            if (now := offload.reload()) and (
+                    now.instance.task_state == task_states.UNSHELVING):
+                start.undo(now, 'The host that was picked is forced down.')
+            return
         try:
             offload.write(
                 {state.DESTINATION: offload.manager.host, state.STALLED: None},
@@ -38,17 +48,28 @@ def unshelve(offload: state.Offload, nova: abc.Callable[[], object]) -> None:
             start.release_if_offloaded(context, instance.uuid)
             return
         try:
-            guests.remove_stale_disks(offload.manager, context, instance)
+            guests.remove_stale_disks(
+                offload.manager, context, instance, bool(instance.image_ref))
             nova()
         except Exception as error:
             LOG.exception('The start failed', instance=instance)
             now = offload.reload()
             if now and now.instance.task_state == task_states.SPAWNING:
                 recover(now, action_log.describe(error))
+            else:
+                _remove_stray_guest(offload)
             return
         # Only now is it saved that the disk is on this host.
         _delete_snapshot(offload)
         offload.announce('started')
+
+
+def _remove_stray_guest(offload: state.Offload) -> None:
+    """This host may have been forced down while it lived, and spawned on."""
+    now = servers.load(offload.context, offload.instance.uuid)
+    if now and now.system_metadata.get(state.LEFT_ON) == offload.manager.host:
+        guests.remove_remains(
+            offload.manager, offload.context, now, with_disks=False)
 
 
 def _delete_snapshot(offload: state.Offload) -> None:

@@ -13,6 +13,7 @@ import dataclasses
 import typing as ty
 
 from nova.compute import task_states
+from nova.compute import vm_states
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters.nova import actions as action_log
@@ -46,6 +47,8 @@ NO_KEYS: abc.Mapping[str, None] = dict.fromkeys(KEYS)
 RETAIN = 'lifecycle_stop_retain'
 #: A worker could not delete a snapshot; the owner's next start or delete may.
 LEFTOVER = 'lifecycle_offload_leftover'
+#: A host that died with a guest or disks of it, and has yet to remove them.
+LEFT_ON = 'lifecycle_offload_left_on'
 
 #: The snapshot that its host is deleting, and until when that is left to it.
 DELETING = 'lifecycle_offload_deleting'
@@ -151,6 +154,13 @@ def read(
         destination=stored.get(DESTINATION))
 
 
+def is_offloaded(instance: types.Instance) -> bool:
+    """Whether a stop has offloaded it, as opposed to Nova's own shelve."""
+    return (instance.vm_state == vm_states.SHELVED_OFFLOADED and
+            not instance.host and
+            read(instance.obj_context, instance) is not None)
+
+
 def stage(
     instance: types.Instance, changes: abc.Mapping[str, str | None],
 ) -> None:
@@ -184,6 +194,23 @@ def write(
         servers.mirror(instance, values, keys)
         return
     raise exceptions.ServerChanged(instance.uuid)
+
+
+def pulse(
+    context: types.Context, instance: types.Instance,
+) -> abc.Callable[[], None]:
+    """Return what to call often in a long task, so that it is not overdue."""
+    seconds = conf.CONF.lifecycle.offload_cast_timeout // 4
+    due = clock.after(seconds)
+
+    def beat() -> None:
+        nonlocal due
+        if clock.now() > due:
+            due = clock.after(seconds)
+            with runtime.sparing(instance.uuid):
+                write(context, instance)
+
+    return beat
 
 
 def is_overdue(instance: types.Instance) -> bool:

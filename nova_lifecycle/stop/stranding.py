@@ -128,7 +128,8 @@ def make_offloaded(context: types.Context, instance: types.Instance) -> bool:
             f'Server {instance.uuid} is on no host, and its task state is '
             f'{instance.task_state}. Try again in a few minutes.')
     found = state.read(context, instance)
-    if not (glance.snapshot_id(instance) or (found and found.snapshot) or
+    # An offload with no snapshot is of a volume, or has been rebuilt since.
+    if not (glance.snapshot_id(instance) or found or
             equipment.of_servers(
                 context, [instance])[instance.uuid].root_on_volume):
         raise exceptions.NoHost(

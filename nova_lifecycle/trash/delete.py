@@ -45,7 +45,6 @@ def delete(context: types.Context, instance: types.Instance) -> None:
     _refuse_if_trashed(instance)
     seconds = retention.for_project(context, instance.project_id).seconds
     if (not seconds or not instance.launched_at or
-            instance.disable_terminate or
             instance.vm_state == vm_states.DELETED or
             instance.task_state == task_states.DELETING):
         # Left to itself, Nova would soft-delete where nothing is to be kept.
@@ -157,8 +156,8 @@ def move_to_trash(
         {**entry.NO_KEYS, **record.keys, entry.INTERRUPTED: interrupted,
          entry.IGNORES_LOCK: 'True',
          entry.RELEASE: entry.WANTED if releases else None},
-        deleted_at=record.deleted_at_column, terminated_at=None, progress=0,
-        **values)
+        unprotected=True, deleted_at=record.deleted_at_column,
+        terminated_at=None, progress=0, **values)
     if unconfirmed:
         resizes.set_aside(context, instance)
 

@@ -116,7 +116,7 @@ def _restore(request: hooks.Request) -> bool:
             f'"{microversion.HEADER}: 1.3", or later.')
     name = options.get(NAME)
     if name is not None:
-        servers.check_may_rename(request.context, request.instance)
+        servers.check_policy(request.context, request.instance, 'update')
         name = inputs.text(NAME, name.strip())
     restore.restore(
         request.context, request.instance, options.get(STOPPED, False), name)

@@ -109,6 +109,8 @@ class Cell:
             case rules.Step.CALL_OFF:
                 servers.swap(self.context, instance, task_state=None)
             case rules.Step.END_WITHOUT_HOST:
+                trash.write(
+                    self.context, instance, {stop.LEFT_ON: instance.host})
                 shelve.leave_dead_host(
                     contexts.with_credentials(self.context), instance)
                 state.end(self.context, instance)

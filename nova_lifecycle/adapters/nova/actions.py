@@ -14,6 +14,7 @@ from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
+from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 
 
@@ -62,6 +63,30 @@ def record_failure(
     db.action_finish(context, {**action, 'message': message})
 
 
+def _latest_task(
+    context: types.Context, uuid: str,
+) -> objects.InstanceAction | None:
+    return next((
+        each for each in newest_first(context, uuid) if each.action not in (
+            instance_actions.LOCK, instance_actions.UNLOCK)), None)
+
+
+def is_latest(context: types.Context, uuid: str) -> bool:
+    """Whether the context's request is the last that gave a server a task."""
+    latest = _latest_task(context, uuid)
+    return latest is not None and latest.request_id == context.request_id
+
+
+def fail_latest(
+    context: types.Context, uuid: str, step: str, message: str,
+) -> None:
+    """Say why the server's present task has been given up."""
+    latest = _latest_task(context, uuid)
+    record_failure(
+        context, uuid, (latest or context).request_id, f'lifecycle_{step}',
+        message, conf.CONF.host)
+
+
 def since_request(
     context: types.Context, server_id: str,
 ) -> tuple[str | None, frozenset[str]]:
@@ -90,12 +115,9 @@ def is_untouched_since_delete(context: types.Context, uuid: str) -> bool:
 
 def task_was_begun(context: types.Context, uuid: str) -> bool:
     """Return whether a service has taken up the server's latest task."""
-    return any(
-        objects.InstanceActionEventList.get_by_action(context, action.id)
-        for action in [
-            each for each in newest_first(context, uuid)
-            if each.action not in (
-                instance_actions.LOCK, instance_actions.UNLOCK)][:1])
+    latest = _latest_task(context, uuid)
+    return bool(latest and objects.InstanceActionEventList.get_by_action(
+        context, latest.id))
 
 
 def is_running(context: types.Context, uuid: str, name: str) -> bool:

@@ -58,7 +58,7 @@ def release(
     """Free what a stock delete would, but for the disks. Safe to repeat."""
     for mapping in kept_volumes(instance):
         if manager and mapping.connection_info:
-            _disconnect(manager, context, instance, mapping)
+            disconnect(manager, context, instance, mapping)
         # A move that was cut short may have left a second attachment.
         cinder.mend_attachments(instance, [mapping])
         cinder.release_volume(context, instance, mapping)
@@ -71,7 +71,7 @@ def release(
     neutron.release_ports(context, instance, bound)
 
 
-def _disconnect(
+def disconnect(
     manager: types.ComputeManager, context: types.Context,
     instance: types.Instance, mapping: storage.Mapping,
 ) -> None:

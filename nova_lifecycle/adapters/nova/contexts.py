@@ -102,6 +102,14 @@ def acting_for(context: types.Context, user_id: str | None) -> types.Context:
     return context
 
 
+def with_rights_of(
+    user_id: str, project_id: str, roles: list[str],
+) -> types.Context:
+    """Return a context that is good only for checks of policy."""
+    return nova_context.RequestContext(
+        user_id, project_id, is_admin=False, roles=roles, overwrite=False)
+
+
 def note_action(context: types.Context, action: str) -> None:
     context.lifecycle_action = action
 

@@ -22,6 +22,7 @@ from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters import neutron
 from nova_lifecycle.adapters.nova import actions as action_log
 from nova_lifecycle.adapters.nova import contexts
+from nova_lifecycle.adapters.nova import protection
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters.nova import storage
@@ -46,7 +47,8 @@ def delete_now(
     context: types.Context, instance: types.Instance, force: bool,
 ) -> None:
     api = servers.compute_api()
-    (api.force_delete if force else api.delete)(context, instance)
+    with protection.deleting(context, instance):
+        (api.force_delete if force else api.delete)(context, instance)
 
 
 def may_force(context: types.Context, instance: types.Instance) -> bool:

@@ -65,6 +65,13 @@ def power_off(
     manager._power_off_instance(context, instance, clean_shutdown=False)
 
 
+def power_on(
+    manager: types.ComputeManager, context: types.Context,
+    instance: types.Instance,
+) -> None:
+    manager._power_on(context, instance)
+
+
 def has_guest(manager: types.ComputeManager, instance: types.Instance) -> bool:
     return power_of(manager, instance) != power_state.NOSTATE
 
@@ -99,12 +106,30 @@ def remove_folder(
     manager.driver.delete_instance_files(instance)
 
 
+def remove_remains(
+    manager: types.ComputeManager, context: types.Context,
+    instance: types.Instance, with_disks: bool | None = None,
+) -> None:
+    """Remove what is here of a server that has left.
+
+    :param with_disks: by default, unless its new host shares them.
+    """
+    if with_disks is None:
+        with_disks = not manager._is_instance_storage_shared(context, instance)
+    manager.driver.destroy(context, instance, network_model.NetworkInfo(),
+                           destroy_disks=with_disks)
+
+
 def remove_stale_disks(
     manager: types.ComputeManager, context: types.Context,
-    instance: types.Instance,
+    instance: types.Instance, has_own_root: bool = False,
 ) -> None:
-    """A spawn would boot an old copy that it finds, and not the snapshot."""
-    if glance.snapshot_id(instance) and storage.sees_disks(manager, instance):
+    """A spawn would boot an old copy that it finds, and not the snapshot.
+
+    :param has_own_root: even without a snapshot, as after a rebuild.
+    """
+    if (has_own_root or glance.snapshot_id(instance)) and storage.sees_disks(
+            manager, instance):
         LOG.warning('Removing an old copy of its disks', instance=instance)
         remove_files(manager, context, instance)
 

@@ -153,3 +153,10 @@ def unfinished(context: types.Context, server_id: str) -> list[Unfinished]:
         .where(column.deleted == 0, column.instance_uuid == server_id,
                column.status.not_in(_ENDED))
         .order_by(column.id.desc()))]
+
+
+def is_changing_cell(context: types.Context, server_id: str) -> bool:
+    return any(
+        each.cross_cell_move and each.status not in _ENDED
+        for each in objects.MigrationList.get_by_filters(
+            context.elevated(), {'instance_uuid': server_id}))

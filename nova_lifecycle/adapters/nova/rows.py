@@ -22,6 +22,7 @@ from nova_lifecycle.db import base
 INSTANCES = models.Instance.__table__
 KEYS = models.InstanceSystemMetadata.__table__
 DEVICES = models.BlockDeviceMapping.__table__
+EXTRA = models.InstanceExtra.__table__
 INFO_CACHES = models.InstanceInfoCache.__table__
 MAPPINGS = api_models.InstanceMapping.__table__
 MIGRATIONS = models.Migration.__table__
@@ -32,6 +33,8 @@ EXISTS = sa.and_(INSTANCES.c.deleted == 0, _VISIBLE)
 #: The same rows. "+ 0" keeps the index that starts with this column, which
 #: matches nearly every row, from being preferred to a better one.
 EXISTS_UNINDEXED = sa.and_(INSTANCES.c.deleted + 0 == 0, _VISIBLE)
+
+UNPROTECTED = sa.not_(sa.func.coalesce(INSTANCES.c.disable_terminate, False))
 
 # Decorators that give a function a transaction in the context's cell.
 reader = db.pick_context_manager_reader
@@ -97,17 +100,20 @@ def swap(
     servers: abc.Sequence[Seen],
     values: abc.Mapping[str, ty.Any],
     keys: Keys | None = None,
+    unprotected: bool = False,
 ) -> int:
     """Write columns of those servers that are still as they were seen.
 
     :param keys: written in the same transaction; for one server only.
+    :param unprotected: leave out those that are protected by now.
     :returns: how many servers were written.
     """
     count = context.session.execute(
         sa.update(INSTANCES)
         .where(INSTANCES.c.deleted == 0,
                INSTANCES.c.uuid.in_([seen.uuid for seen in servers]),
-               sa.or_(sa.false(), *map(_unchanged, servers)))
+               sa.or_(sa.false(), *map(_unchanged, servers)),
+               UNPROTECTED if unprotected else sa.true())
         .values(updated_at=clock.now(), **values)).rowcount
     if count and keys:
         (seen,) = servers

@@ -93,17 +93,22 @@ def swap(
     context: types.Context,
     instance: types.Instance,
     keys: rows.Keys | None = None,
+    *,
+    unprotected: bool = False,
     **values: ty.Any,
 ) -> None:
     """Write columns and system_metadata keys in one step, or not at all.
 
     Keys that are not named are left alone. The object is updated to match.
 
+    :param unprotected: only if it is not protected. Not from a compute.
     :raises ServerChanged: if any column of :class:`rows.Seen` has changed
         since the object was read.
     """
     old_states = instance.vm_state, instance.task_state
-    if not swap_many(context, [rows.Seen.of(instance)], values, keys):
+    seen = [rows.Seen.of(instance)]
+    if not (rows.swap(context, seen, values, keys, True) if unprotected
+            else swap_many(context, seen, values, keys)):
         raise exceptions.ServerChanged(instance.uuid)
     mirror(instance, values, keys)
     if old_states != (instance.vm_state, instance.task_state):
@@ -201,6 +206,13 @@ def whereabouts(
 
 
 @rows.reader
+def existing(context: types.Context, uuids: abc.Collection[str]) -> set[str]:
+    column = rows.INSTANCES.c.uuid
+    return set(context.session.scalars(
+        sa.select(column).where(rows.EXISTS, column.in_(uuids))))
+
+
+@rows.reader
 def check_hostname(
     context: types.Context, instance: types.Instance, hostname: str,
 ) -> None:
@@ -219,9 +231,12 @@ def check_hostname(
             f'hostname, then restore this one.')
 
 
-def check_may_rename(context: types.Context, instance: types.Instance) -> None:
+def check_policy(
+    context: types.Context, instance: types.Instance, action: str,
+) -> None:
+    """Check Nova's own rule, such as that for ``stop`` or ``rebuild``."""
     context.can(
-        server_policies.SERVERS % 'update',
+        server_policies.SERVERS % action,
         {'user_id': instance.user_id, 'project_id': instance.project_id})
 
 

@@ -126,6 +126,7 @@ def snapshot(
     instance: types.Instance,
     image_id: str,
     set_task: abc.Callable[[str], object],
+    name: str | None = None,
 ) -> None:
     """Copy the root disk of a guest that is off, and save nothing of it.
 
@@ -133,8 +134,9 @@ def snapshot(
     """
     check_root_disk(instance)
     compute_utils.create_image(
-        context, instance, f'{instance.display_name}-shelved', 'snapshot',
-        _SafeImages(instance, image_id), {'user_id': str(instance.user_id)})
+        context, instance, name or f'{instance.display_name}-shelved',
+        'snapshot', _SafeImages(instance, image_id),
+        {'user_id': str(instance.user_id)})
     manager.driver.snapshot(
         context, instance, image_id,
         lambda task_state, expected_state=None: set_task(

@@ -17,6 +17,7 @@ from nova_lifecycle.evacuation.planning import planner
 from nova_lifecycle.evacuation import queries
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
+from nova_lifecycle.stop import service as stop
 from nova_lifecycle.trash import service as trash
 
 Hosts = planner.Hosts
@@ -276,7 +277,8 @@ def judge(
     server: evacuate.Server, live_on: collections_abc.Collection[str],
 ) -> rules.Verdict:
     return rules.judge_server(
-        server, trash.LACKS_ROOT in server.instance.system_metadata, live_on)
+        server, trash.LACKS_ROOT in server.instance.system_metadata, live_on,
+        stop.is_leaving_host(server.instance))
 
 
 def live_left(

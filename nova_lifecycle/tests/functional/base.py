@@ -31,6 +31,7 @@ TASK_STATE = 'OS-EXT-STS:task_state'
 IMAGE = '155d900f-4e14-4e4c-a73d-069cbf4541e6'
 OTHER_PROJECT = 'a1b2c3d4e5f60718293a4b5c6d7e8f90'
 VERSION_HEADER = {microversion.HEADER: '1.0'}
+LATEST = {microversion.HEADER: 'latest'}
 
 # Only a failing test waits this long.
 PATIENCE = 60
@@ -143,6 +144,19 @@ class LifecycleTestCase(integrated_helpers._IntegratedTestBase):
 
     def show(self, server):
         return self.call('GET', f'servers/{server["id"]}')['server']
+
+    def ours(self, method, server, path='', body=None, status=None, api=None):
+        """Call ``/os-lifecycle/servers/{id}`` as the member."""
+        return self.call(
+            method, f'os-lifecycle/servers/{server["id"]}{path}', body, status,
+            api=api or self.api, headers=LATEST)
+
+    def settings(self, server, status=None, api=None, **values):
+        """Read or change them. For an error's status, return the fault."""
+        (reply,) = self.ours(
+            'PUT' if values else 'GET', server, '',
+            {'server': values} if values else None, status, api).values()
+        return reply
 
     def exists(self, server):
         return self.request('GET', f'servers/{server["id"]}').ok

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """Make Nova's fake Neutron and Cinder refuse what the real ones do."""
 
+import contextlib
 import copy
 import itertools
 
 import fixtures
 from neutronclient.common import exceptions as neutron_exceptions
 from nova import exception
+from nova.volume import cinder
 from oslo_utils import uuidutils
 
 
@@ -117,3 +119,37 @@ class StrictCinder(fixtures.Fixture):
                 f'in-use.'))
         return self.cinder.fake_attachment_create(
             context, volume_id, server_id, *args, **kwargs)
+
+
+class VolumeContents(fixtures.Fixture):
+    """Volumes hold data, which goes to and from images as in Cinder."""
+
+    def __init__(self, test):
+        self.test = test
+        self.data = {}
+
+    def _setUp(self):
+        cinder.cinderclient.return_value.volumes.upload_to_image = self._upload
+        self.useFixture(fixtures.MockPatch(
+            'nova.volume.cinder.API.reimage_volume', self._reimage))
+        # Nothing here sends the event that ends a reimage.
+        self.useFixture(fixtures.MockPatch(
+            'nova.compute.manager.ComputeVirtAPI.wait_for_instance_event',
+            lambda *args, **kwargs: contextlib.nullcontext()))
+
+    def _upload(self, volume_id, force, name, container, disk, visibility,
+                protected):
+        if self.test.cinder.volume_to_attachment[volume_id]:
+            raise exception.InvalidVolume(reason='status must be available')
+        image = self.test.glance.create(None, {
+            'name': name, 'protected': protected, 'disk_format': disk,
+            'container_format': container, 'properties': {}})
+        self.test.storage.snapshots[image['id']] = self.data.get(volume_id)
+        return None, {'os-volume_upload_image': {'image_id': image['id']}}
+
+    def _reimage(self, context, volume_id, image_id, reimage_reserved):
+        if any(each['connector'] for each in
+               self.test.cinder.volume_to_attachment[volume_id].values()):
+            raise exception.InvalidVolume(reason='it is in use')
+        self.data[volume_id] = self.test.storage.snapshots.get(
+            image_id, 'fresh')

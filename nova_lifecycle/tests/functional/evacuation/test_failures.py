@@ -5,6 +5,7 @@ from unittest import mock
 
 from nova.compute import rpcapi as compute_rpcapi
 from nova import exception
+import oslo_messaging as messaging
 
 from nova_lifecycle.tests.functional.evacuation import base
 
@@ -57,6 +58,28 @@ class DestinationTest(base.EvacuationTestCase):
         gate.open()
         self.settle(job)
         self.assertEqual('host3', self.assert_moved(server))
+
+    def test_move_whose_last_record_fails_is_done_and_spoils_nothing(self):
+        server = self.boot()
+        self.fail_host('host1')
+        gate = self.gate()
+
+        def time_out(instance):
+            gate()
+            raise messaging.MessagingTimeout('The conductor died')
+
+        with mock.patch(
+                'nova.objects.Instance.drop_migration_context', time_out):
+            job = self.run_until(self.start_job(), lambda job: gate.arrivals)
+            self.act(server, 'os-stop')
+            self.wait(server, 'SHUTOFF')
+            gate.open()
+            self.until(lambda: self.migrations(server) != ['pre-migrating'])
+        self.assertEqual(['done'], self.migrations(server))
+        self.settle(job)
+        self.assert_moved(server, 'SHUTOFF')
+        self.recover_host('host1')
+        self.assertNotIn(server['id'], self.driver('host1').instances)
 
     def test_destination_that_dies_while_spawning_is_followed_by_another(self):
         server = self.boot()

@@ -56,6 +56,8 @@ class Keystone:
         self.entities = collections.defaultdict(dict)
         #: The users with a role, by project.
         self.roles = collections.defaultdict(set)
+        #: The roles that each of them has.
+        self.role_names = ['member', 'reader']
         #: Of the group ``staff``: a scope's kind and id, and if inherited.
         self.group_roles = []
         #: By user, the group that a mapping gave, if that has not expired.
@@ -133,8 +135,10 @@ class Keystone:
     def _assignments(self, query):
         kind = 'project' if 'scope.project.id' in query else 'domain'
         scope_id = query[f'scope.{kind}.id']
-        found = [{'user': {'id': each}, 'scope': {}}
-                 for each in self.roles[scope_id]]
+        found = [{'user': {'id': each}, 'scope': {}, 'role': {'name': name}}
+                 for each in self.roles[scope_id]
+                 if query.get('user.id', each) == each
+                 for name in self.role_names]
         if 'effective' not in query:
             found += [
                 {'group': {'id': 'staff'}, 'scope': (

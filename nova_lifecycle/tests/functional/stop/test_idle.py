@@ -32,6 +32,19 @@ class IdleTest(StoppedTestCase):
         return [server for server in servers
                 if self.show(server)['status'] == base.OFFLOADED]
 
+    def test_flavor_sets_its_own_time(self):
+        hour, _never, plain = servers = [
+            self.stopped(flavorRef=self.flavor_with(specs)) for specs in (
+                {'lifecycle:idle_offload_after': '3600'},
+                {'lifecycle:idle_offload_after': '0'}, None)]
+        self.advance(3000)
+        self.assertEqual([], self.offloaded_by_a_pass(servers))
+        self.advance(700)
+        self.assertEqual([hour], self.offloaded_by_a_pass(servers))
+        self.set_options(idle_offload_after=60)
+        self.advance(700)
+        self.assertEqual([hour, plain], self.offloaded_by_a_pass(servers))
+
     def test_only_those_that_lose_nothing_and_never_said_retain(self):
         idle = self.stopped(mode='retain')
         # The wish lasts for one stop.

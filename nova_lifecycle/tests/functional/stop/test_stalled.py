@@ -89,3 +89,31 @@ class StalledTest(base.PowerTestCase):
                 self.time_out()
                 self.assertEqual(task, self.state(server)[1])
             self.wait(server, status)
+
+    def test_suspend_and_resume_that_are_cut_short(self):
+        server = self.boot()
+        for action, task, before, after in (
+            ('suspend', 'suspending', 'ACTIVE', 'SUSPENDED'),
+            ('resume', 'resuming', 'SUSPENDED', 'ACTIVE'),
+        ):
+            with self.lost_cast(f'{action}_instance'):
+                self.act(server, action)
+            self.time_out()
+            self.assertEqual((before, None), self.state(server))
+            self.assertIn(f'Not {action.rstrip("e")}ed', self.reason(server))
+
+            with self.killed_at(self.DRIVER, action, after=True):
+                self.act(server, action)
+            self.assertEqual((before, task), self.state(server))
+            self.advance(OVERDUE)
+            self.until(lambda after=after: (
+                self.run_workers(), self.state(server))[1] == (after, None))
+
+    def test_slow_suspend_is_left_to_end(self):
+        server = self.boot()
+        with self.held_at(self.DRIVER, 'suspend') as reached:
+            self.act(server, 'suspend')
+            reached()
+            self.time_out()
+            self.assertEqual(('ACTIVE', 'suspending'), self.state(server))
+        self.wait(server, 'SUSPENDED')

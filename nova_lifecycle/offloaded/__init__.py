@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
+"""An offloaded server takes the calls that a stopped one takes."""

@@ -17,8 +17,8 @@ _OPEN_DETAILS = frozenset({
     'attachments', 'cause', 'default', 'deleted_at', 'deleted_by', 'held',
     'loses', 'max_servers', 'missing', 'name', 'new_user_id', 'port_id',
     'purge_at', 'seconds', 'status', 'trash_at', 'user_id', 'was_held',
-    'was_purge_at', 'action', 'copy_id', 'flavor_id', 'message', 'start',
-    'stop', 'timezone', 'until'})
+    'was_purge_at', 'action', 'copy_id', 'due_at', 'flavor_id', 'message',
+    'start', 'stop', 'timezone', 'until'})
 
 
 def _view(event: store.Event, in_full: bool) -> routing.Body:

@@ -156,7 +156,8 @@ class _Turn:
     def _announce(self, event: str, **detail: str) -> None:
         notifications.about_server(
             self.context, f'schedule.{event}', self.instance,
-            action=self.schedule.pending, **detail)
+            action=self.schedule.pending,
+            due_at=clock.to_text(self.schedule.done_until), **detail)
 
     def _go_on(self) -> ty.NoReturn:
         schedule, instance = self.schedule, self.instance

@@ -11,6 +11,7 @@ from nova import exception
 from nova import objects
 from nova import utils as nova_utils
 
+from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters.nova import hostless
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import servers
@@ -97,7 +98,11 @@ def casting_with(api: ty.Any, cast: abc.Callable[..., object]) -> ty.Any:
 def refusals(copy_id: str) -> abc.Iterator[None]:
     """Do for an undo what Nova's controller does for a rebuild."""
     try:
-        yield
+        with glance.answering():
+            yield
+    except exception.CinderConnectionFailed as error:
+        raise exceptions.Unavailable(
+            'The volume service is not answering. Try again later.') from error
     except exception.ImageNotFound as error:
         raise exceptions.NoUndo(
             f'The image of copy {copy_id} has been deleted from Glance.',

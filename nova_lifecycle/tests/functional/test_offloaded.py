@@ -147,6 +147,8 @@ class OffloadedTest(stop.PowerTestCase):
 
     def test_image_of_a_volume(self):
         server = self.offload(self.boot_from_volume())
+        self.stub_out('nova.volume.cinder.API.get', lambda api, *args: {
+            **self.cinder.fake_get(*args), 'display_description': ''})
         image = self.act(server, 'createImage', {'name': 'mine'})['image_id']
         self.assertIn('block_device_mapping',
                       self.glance.images[image]['properties'])

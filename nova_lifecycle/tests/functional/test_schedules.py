@@ -126,6 +126,8 @@ class ScheduleTest(stop.PowerMixin, orphans.OrphanTestCase):
         self.assertIsNone(fire.store.get(self.ctxt, self.server['id']))
 
     def test_has_only_the_rights_that_its_user_still_has(self):
+        self.policy.set_rules(
+            {'os_compute_api:servers:stop': 'role:member'}, overwrite=False)
         self.keystone.role_names = ['reader']
         self.at('19:00')
         self.assertIn('may not', self.status()['message'])

@@ -62,6 +62,7 @@ class Cloud(orphans.OrphanTestCase):
         self.useFixture(stop.StrictGlance(self.glance))
         self.network = self.useFixture(services.StrictNeutron(self.neutron))
         self.volumes = self.useFixture(services.StrictCinder(self.cinder))
+        self.on_volumes = self.useFixture(services.VolumeContents(self)).data
         for found in (self.neutron._networks, self.neutron._security_groups):
             for id, each in found.items():
                 found[id] = {**each, 'project_id': orphans.PROJECT,
@@ -74,7 +75,8 @@ class Cloud(orphans.OrphanTestCase):
         self.quota, self.releases = -1, bool(self.seed % 4)
         self.configure(
             trash_attachments='release' if self.releases else 'keep',
-            trash_offload_after=int(self.seed % 5 < 3))
+            trash_offload_after=int(self.seed % 5 < 3),
+            rebuild_retention=operations.UNDO_SECONDS * bool(self.seed % 7))
         #: Who had each user's port and volume at the last step.
         self.holders = {}
         #: Those that a second server has taken.
@@ -92,7 +94,9 @@ class Cloud(orphans.OrphanTestCase):
         finally:
             self.counts.update(self.faults.counts)
             self.counts.update(
-                each['event_type'] for each in self.events('lifecycle.trash'))
+                each['event_type'] for feature in (
+                    'trash', 'rebuild', 'schedule', 'server')
+                for each in self.events(f'lifecycle.{feature}'))
 
     def step(self, number):
         operation, server = operations.choose(self)
@@ -190,9 +194,16 @@ class Cloud(orphans.OrphanTestCase):
             if (row.vm_state, row.task_state) == ('active', None) and (
                     self.guests(server) == [row.host]):
                 server.data = f'{server} at {self.faults.now}'
-                if not server.root_volume:
-                    key = self.storage.key(row.host, server.id)
-                    self.storage.disks[key] = server.data
+                disks, key = self.root_disk(server)
+                # It was not rebuilt after all, or that has been undone.
+                server.replaced.pop(disks.get(key), None)
+                disks[key] = server.data
+
+    def root_disk(self, server):
+        """Return where its contents are, and their key there."""
+        if server.root_volume:
+            return self.on_volumes, server.root_volume
+        return self.storage.disks, self.storage.key(server.row.host, server.id)
 
     # Services
 

@@ -76,7 +76,8 @@ class Faults(fixtures.Fixture):
             cinder.API, 'cinder',
             lambda: exception.CinderConnectionFailed(reason='away'),
             ('attachment_complete', 'attachment_create', 'attachment_delete',
-             'attachment_update', 'delete', 'get'))
+             'attachment_get', 'attachment_update', 'delete', 'get',
+             'reimage_volume'))
         self._before(
             self.cloud.glance, 'glance',
             lambda: exception.GlanceConnectionFailed(server='', reason='away'),

@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """What must hold. To add to it, write a function like these."""
 
+import collections
+
 from nova import objects
 
 from nova_lifecycle import clock
 from nova_lifecycle import conf
+from nova_lifecycle.rebuild import store as rebuilds
 from nova_lifecycle.tests.functional import test_metrics
 from nova_lifecycle.tests.simulation import model
 from nova_lifecycle.tests.simulation import operations
@@ -33,7 +36,8 @@ def the_trash_has_no_back_door(cloud):
             server.purge_at = cloud.faults.now + operations.RETENTION
         elif server.purge_at and not server.in_trash and not server.doomed:
             require(server.restoring, f'{server} left the trash unasked')
-            require(not (server.stays_off and cloud.guests(server)),
+            require(server.scheduled or not (
+                server.stays_off and cloud.guests(server)),
                     f'{server} runs, though it was to be restored stopped')
             server.purge_at, server.restoring, server.held = None, False, False
 
@@ -41,18 +45,42 @@ def the_trash_has_no_back_door(cloud):
 @ALWAYS.append
 def no_disk_is_gone_before_its_time(cloud):
     storage = cloud.storage
-    copies = {*storage.disks.values(), *(
+    copies = {*storage.disks.values(), *cloud.on_volumes.values(), *(
         data for image_id, data in storage.snapshots.items()
         if cloud.glance.images.get(image_id, {}).get('name', 'mine') != 'mine'
     )}
     for server in cloud.servers:
-        if server.data is None or server.may_be_gone(cloud.faults.now):
+        if server.may_be_gone(cloud.faults.now):
+            continue
+        for data, until in server.replaced.items():
+            require(data in copies or until <= cloud.faults.now,
+                    f'A rebuild has not kept "{data}"')
+        if server.data is None:
             continue
         require(server.row, f'{server} is deleted')
         require(server.root_volume not in cloud.deleted_volumes,
                 f'The root volume of {server} is deleted')
-        require(server.root_volume or server.data in copies,
+        require(server.data in copies,
                 f'No disk or snapshot holds "{server.data}"')
+
+
+@ALWAYS.append
+def protection_holds(cloud):
+    """The operations also never give up a protected server's data."""
+    for server in cloud.servers:
+        row = server.row
+        require(not server.protected or (
+            row and row.disable_terminate and not server.in_trash and
+            row.task_state != 'deleting'), f'{server} is not protected')
+
+
+@ALWAYS.append
+def each_scheduled_time_fires_once(cloud):
+    fired = collections.Counter(
+        (said['uuid'], said['detail']['due_at'])
+        for event in cloud.events('lifecycle.schedule.fired')
+        if (said := event['payload']['nova_object.data']))
+    require(set(fired.values()) <= {1}, f'{fired.most_common(1)} fired again')
 
 
 @ALWAYS.append
@@ -68,10 +96,9 @@ def a_guest_boots_with_its_data(cloud):
         row = server.row
         if (row.vm_state, row.task_state) == ('active', None) and (
             cloud.guests(server) == [row.host] and server.data and
-            not server.root_volume and not server.doomed
+            not server.doomed
         ):
-            found = cloud.storage.disks.get(
-                cloud.storage.key(row.host, server.id))
+            found = dict.get(*cloud.root_disk(server))
             require(found == server.data,
                     f'{server} runs with "{found}", not "{server.data}"')
 
@@ -101,7 +128,8 @@ def nothing_is_taken_from_a_server(cloud):
             had, has = cloud.holders.get(id), cloud.holders_of(id)
             require(len(has) < 2, f'{has} all have {id}')
             require(not had or has == [had] or had.doomed or had.in_trash or
-                    not had.row, f'{had} has lost {id} to {has}')
+                    not had.row or (had.rebuilt and not has),
+                    f'{had} has lost {id} to {has}')
             cloud.holders[id] = has[0] if has else None
 
 
@@ -200,8 +228,13 @@ def cinder_agrees(cloud):
 @AT_REST.append
 def glance_agrees(cloud):
     names = {f'{server}-shelved' for server in _accountable(cloud)}
+    kept = {copy.image_id for server in cloud.living
+            for copy in rebuilds.of_server(cloud.ctxt, server.id)
+            if copy.expires_at > clock.after(-1000)}
     left = [image['name'] for image in cloud.glance.images.values()
-            if image['name'] in names or image.get('os_hidden')]
+            if image['id'] not in kept and (
+                image['name'] in names or image.get('os_hidden') or
+                image.get('protected'))]
     require(not left, f'Glance still has {left}')
 
 

@@ -39,6 +39,12 @@ class Server:
     restoring: bool = False
     #: It was deleted under ``release``, and nobody has asked for it back.
     releases: bool = False
+    protected: bool = False
+    scheduled: bool = False
+    #: What rebuilds have replaced, each with the time until which it is kept.
+    replaced: dict = dataclasses.field(default_factory=dict)
+    #: A rebuild may have let go of its root volume, to copy that.
+    rebuilt: bool = False
     #: Its latest restore asked for it to stay off.
     stays_off: bool = False
     #: A fault has hit one of Nova's own operations that the plugin has no part
@@ -53,6 +59,10 @@ class Server:
     @property
     def path(self):
         return f'servers/{self.id}'
+
+    @property
+    def settings_path(self):
+        return f'os-lifecycle/{self.path}'
 
     @property
     def kept_volumes(self):

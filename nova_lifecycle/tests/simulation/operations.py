@@ -11,6 +11,7 @@ from nova import context as nova_context
 
 from nova_lifecycle.api import microversion
 from nova_lifecycle import conf
+from nova_lifecycle.rebuild import store as rebuilds
 from nova_lifecycle.tests.functional import base
 from nova_lifecycle.tests.functional.orphans import base as orphans
 from nova_lifecycle.tests.simulation import faults
@@ -19,6 +20,8 @@ from nova_lifecycle.tests.simulation import model
 MAX_SERVERS = 5
 LATEST = {microversion.HEADER: 'latest'}
 RETENTION = datetime.timedelta(seconds=base.DAY)
+UNDO_SECONDS = 6 * base.HOUR
+OFFLOADED = 'shelved_offloaded'
 ON_HOST = ('active', 'stopped', 'paused', 'suspended')
 
 
@@ -73,10 +76,11 @@ def choose(cloud):
 # Nova's own calls
 
 action('os-start', 8, ('stopped', 'shelved_offloaded'))
-action('os-stop', 2, ('active',))
+action('os-stop', 2, ('active', OFFLOADED))
 action('suspend', 2, ('active',))
 action('resume', 6, ('suspended',))
-action('reboot', 3, ('active', 'error', 'stopped'), {'type': 'HARD'})
+action('reboot', 3, ('active', 'error', 'stopped', OFFLOADED),
+       {'type': 'HARD'})
 action('pause', 1, ('active',), novas_own=True)
 action('unpause', 4, ('paused',), novas_own=True)
 action('rescue', 1, ('active',), novas_own=True)
@@ -161,21 +165,51 @@ def _boot(cloud, own_port, own_volume):
     return True
 
 
-@operation(2, ('active', 'stopped'), **STOCK)
+@operation(2, ('active', 'stopped', OFFLOADED), **STOCK)
 def resize(cloud, server):
     cloud.action(
         server, 'resize', {'flavorRef': cloud.random.choice(cloud.flavors)})
 
 
-@operation(1, ('active', 'stopped', 'error'), **STOCK)
+def _replace_disk(cloud, server, accepted, seconds):
+    if accepted is not False and not server.protected:
+        if server.data and seconds:
+            server.replaced[server.data] = (
+                cloud.faults.now + datetime.timedelta(seconds=seconds))
+        server.data, server.rebuilt = None, True
+
+
+@operation(4, ('active', 'stopped', 'error', OFFLOADED), **STOCK)
 def rebuild(cloud, server):
-    # Nova's stand-in for Cinder cannot reimage a volume.
-    if not server.root_volume and cloud.action(
-            server, 'rebuild', {'imageRef': base.IMAGE}) is not False:
-        server.data = None
+    _replace_disk(
+        cloud, server,
+        cloud.action(server, 'rebuild', {'imageRef': base.IMAGE}),
+        conf.CONF.lifecycle.rebuild_retention)
 
 
-@operation(1, ON_HOST, novas_own=True)
+@operation(4, ('active', 'stopped', 'error', OFFLOADED), leaks_in_stock=True)
+def undo_rebuild(cloud, server):
+    copies = [each for each in rebuilds.of_server(cloud.ctxt, server.id)
+              if each.image_id in cloud.storage.snapshots]
+    if not copies:
+        return
+    copy = cloud.random.choice(copies)
+    accepted = cloud.ask(
+        'POST', f'{server.settings_path}/action',
+        {'undo_rebuild': {'copy_id': copy.id}}, headers=LATEST)
+    _replace_disk(cloud, server, accepted, UNDO_SECONDS)
+    undone = len(cloud.events('lifecycle.rebuild.undone'))
+    cloud.faults.flush()
+    cloud.look()
+    if accepted and server.row and (not server.row.host or len(
+            cloud.events('lifecycle.rebuild.undone')) > undone):
+        # From here on, the invariants hold it to that.
+        server.data = cloud.storage.snapshots[copy.image_id]
+        if server.root_volume and not server.row.host:
+            server.data = None
+
+
+@operation(1, (*ON_HOST, OFFLOADED), novas_own=True)
 def snapshot(cloud, server):
     if not server.root_volume:
         cloud.action(server, 'createImage', {'name': 'mine'})
@@ -194,7 +228,9 @@ def reset_state(cloud, server):
 @operation(1, **STOCK)
 def evacuate_one(cloud):
     stranded = [each for each in cloud.living if each.row.host in cloud.fenced]
-    if stranded and cloud.SHARED_STORAGE:
+    stranded = [each for each in stranded
+                if cloud.SHARED_STORAGE or each.protected]
+    if stranded:
         cloud.faults.cause.server = server = cloud.random.choice(stranded)
         cloud.action(server, 'evacuate', {}, admin=True)
 
@@ -232,7 +268,8 @@ def force_delete(cloud, server):
     if not server.in_trash:
         cloud.faults.cause.operation = dataclasses.replace(
             cloud.faults.cause.operation, **STOCK)
-    if cloud.action(server, 'forceDelete') is not False:
+    if cloud.action(server, 'forceDelete') is not False and (
+            not server.protected):
         server.doomed = True
 
 
@@ -277,6 +314,40 @@ def offload(cloud, server):
             'lifecycle:mode': 'offload', 'lifecycle:accept_loss': True})
 
 
+def _change(cloud, server, **settings):
+    return cloud.ask('PUT', server.settings_path, {'server': settings},
+                     admin=not cloud.faults.enabled, headers=LATEST)
+
+
+@operation(2, (*ON_HOST, 'error', 'shelved', OFFLOADED, 'soft-delete'))
+def protect(cloud, server):
+    if _change(cloud, server, protected=True):
+        server.protected = True
+
+
+@operation(5, (*ON_HOST, 'error', 'shelved', OFFLOADED))
+def unprotect(cloud, server):
+    if _change(cloud, server, protected=False) is not False:
+        if server.protected and not cloud.SHARED_STORAGE and (
+                server.row.host in cloud.fenced):
+            # A job that may lose disks can be waiting for it.
+            _give_up_disk(server)
+        server.protected = False
+
+
+@operation(2, (*ON_HOST, OFFLOADED))
+def schedule(cloud, server):
+    server.scheduled |= _change(cloud, server, schedule={
+        'stop': '*/2 * * * *', 'start': '1-59/2 * * * *'}) is not False
+    cloud.configure(stop_mode=cloud.random.choice(('retain', 'offload')))
+
+
+@operation(1, (*ON_HOST, OFFLOADED))
+def unschedule(cloud, server):
+    if _change(cloud, server, schedule=None):
+        server.scheduled = False
+
+
 # Evacuation
 
 @operation(8)
@@ -292,9 +363,14 @@ def fence_and_evacuate(cloud):
         'evacuation': {'host': host, 'accept_disk_loss': accept},
     }) is not False and accept and not cloud.SHARED_STORAGE:
         for server in cloud.living:
-            if server.row.host == host and not server.root_volume:
-                server.data = None
+            if server.row.host == host and not server.protected:
+                _give_up_disk(server)
     workers(cloud)
+
+
+def _give_up_disk(server):
+    if not server.root_volume:
+        server.data, server.replaced = None, {}
 
 
 @operation(0.5)

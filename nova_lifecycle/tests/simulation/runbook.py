@@ -38,6 +38,9 @@ def recover(cloud):
         for host in sorted(cloud.faults.dead):
             cloud.bring_back(host)
         cloud.faults.release()
+        for server in cloud.living:
+            for step in _unbind(server):
+                cloud.perform(step, server)
         _wait(cloud, passes=3)
         _settle_trash(cloud)
         for attempt in range(7):
@@ -65,6 +68,13 @@ def _settle_trash(cloud):
     cloud.configure(trash_offload_after=0)
 
 
+def _unbind(server):
+    if server.row and server.row.disable_terminate:
+        yield ALL['unprotect']
+    if server.scheduled and not server.in_trash:
+        yield ALL['unschedule']
+
+
 def _next_steps(cloud, server, last_resort):
     row = server.row
     model.require(row.task_state not in _OUR_TASKS,
@@ -72,6 +82,7 @@ def _next_steps(cloud, server, last_resort):
     model.require(not (server.in_trash and row.task_state and
                        row.task_state.startswith('shelving')),
                   f'{server} is still {row.task_state} in the trash')
+    yield from _unbind(server)
     if row.locked:
         yield ALL['unlock']
     if server.doomed or (server.in_trash and row.terminated_at):
@@ -89,7 +100,7 @@ def _next_steps(cloud, server, last_resort):
         yield ALL['os-start']
     elif row.vm_state != 'active' or cloud.guests(server) != [row.host]:
         yield ALL['reboot']
-        if server.data is None and not server.root_volume:
+        if server.data is None:
             # Its owner gave the disk up, and the new one was never made.
             yield ALL['rebuild']
 

@@ -12,6 +12,7 @@ from nova_lifecycle_sandbox import provision
 from nova_lifecycle_sandbox import rest
 from nova_lifecycle_sandbox import shapes
 from nova_lifecycle_sandbox.trials import audit
+from nova_lifecycle_sandbox.trials import demo_disks
 from nova_lifecycle_sandbox.trials import harness
 from nova_lifecycle_sandbox.trials import servers
 
@@ -38,13 +39,6 @@ def _boots_again(
 def _power(cloud: servers.Cloud, server: servers.Server) -> str:
     on = cloud.services.guests(server.show()[servers.HOST])[server.id]
     return 'on' if on else 'off'
-
-
-def _purge(*doomed: servers.Server) -> None:
-    for server in doomed:
-        server.act('forceDelete')
-    for server in doomed:
-        server.reach('DELETED')
 
 
 def trash(cloud: servers.Cloud, report: harness.Report) -> None:
@@ -101,7 +95,7 @@ def stop(cloud: servers.Cloud, report: harness.Report) -> None:
             'nova', 'POST', f'{server.path}/action', {'os-start': None})
         boot = _boots_again(server, boot, report)
     report.check('its addresses', server.addresses(), addresses)
-    _purge(server)
+    servers.purge(server)
 
 
 def evacuation(cloud: servers.Cloud, report: harness.Report) -> None:
@@ -149,7 +143,7 @@ def evacuation(cloud: servers.Cloud, report: harness.Report) -> None:
         report.check(f'the disk of {third.name}',
                      third.boots()[-1].disk[:8], boots[third].disk[:8])
     _audit(cloud, report)
-    _purge(*boots)
+    servers.purge(*boots)
 
 
 def _cut_a_snapshot_short(
@@ -242,7 +236,7 @@ def ceph(cloud: servers.Cloud, report: harness.Report) -> None:
                  refused and refused.status, 409)
     _audit(cloud, report)
     _cut_a_snapshot_short(cloud, server)
-    _purge(server, clone)
+    servers.purge(server, clone)
     cloud.admin.call('nova', 'DELETE', f'/flavors/{flavor}')
 
 
@@ -268,7 +262,7 @@ def config_drive(cloud: servers.Cloud, report: harness.Report) -> None:
     report.check('the reply', refused and refused.status, 400)
     words = ['img_config_drive', 'mandatory', 'optional']
     report.check('it names', [w for w in words if w in str(refused)], words)
-    _purge(plain, server)
+    servers.purge(plain, server)
     for image in (insists, misspelt):
         cloud.admin.call('glance', 'DELETE', f'/v2/images/{image}')
 
@@ -313,7 +307,7 @@ def orphans(cloud: servers.Cloud, report: harness.Report) -> None:
     servers.wait_for('the unlock', lambda: not server.show()['locked'])
     report.check('its owner', server.show()['user_id'], heir)
     _boots_again(server, boot, report)
-    _purge(server)
+    servers.purge(server)
 
 
 def _audit(cloud: servers.Cloud, report: harness.Report) -> None:
@@ -324,7 +318,19 @@ def _audit(cloud: servers.Cloud, report: harness.Report) -> None:
 
 FEATURES = {feature.__name__.replace('_', '-'): feature
             for feature in (
-                trash, stop, evacuation, config_drive, orphans, ceph)}
+                trash, stop, evacuation, config_drive, orphans,
+                demo_disks.protection, demo_disks.rebuild,
+                demo_disks.offloaded, demo_disks.schedule, ceph)}
+
+
+def _suits(name: str, cloud: servers.Cloud, asked: bool) -> bool:
+    if name == 'ceph':
+        return cloud.settings.shape.ceph
+    if name == 'rebuild' and not asked:
+        return bool(cloud.admin.get(
+            'nova', '/os-lifecycle')['features']['undo_rebuild'])
+    # It waits for two minutes of the clock.
+    return name != 'schedule' or asked or cloud.settings.full
 
 
 def main() -> int:
@@ -336,7 +342,7 @@ def main() -> int:
 
     def show(cloud: servers.Cloud, report: harness.Report, where: str) -> None:
         for name in args.only or FEATURES:
-            if name != 'ceph' or cloud.settings.shape.ceph:
+            if _suits(name, cloud, asked=bool(args.only)):
                 report.heading(f'{FEATURES[name].__doc__}{where}')
                 try:
                     FEATURES[name](cloud, report)
@@ -363,7 +369,8 @@ def main() -> int:
 
     return harness.run(
         tour, args.sandbox, shapes.from_options(args),
-        2 * args.cells if args.full or args.cells > 1 else 3)
+        2 * args.cells if args.full or args.cells > 1 else 3,
+        ['lifecycle.rebuild_retention=3600'])
 
 
 if __name__ == '__main__':

@@ -61,12 +61,13 @@ def parser(program: str, description: str | None) -> argparse.ArgumentParser:
 @contextlib.contextmanager
 def _own_sandbox(
     report: Report, shape: shapes.Shape, hosts: int,
+    options: abc.Sequence[str],
 ) -> abc.Iterator[control.Sandbox]:
     sandbox = control.Sandbox(tempfile.mkdtemp(prefix='nova-lifecycle-'))
     keep_logs = False
     try:
         report.heading(f'A sandbox, in {sandbox.paths.root}')
-        sandbox.up(hosts, progress=report.step, **vars(shape))
+        sandbox.up(hosts, options=options, progress=report.step, **vars(shape))
         yield sandbox
         keep_logs = report.failed > 0
     except Exception:
@@ -82,13 +83,17 @@ def _own_sandbox(
 
 def run(
     trial: Trial, directory: str | None, shape: shapes.Shape, hosts: int,
+    options: abc.Sequence[str] = (),
 ) -> int:
-    """Run a trial, and return the program's exit status."""
+    """Run a trial, and return the program's exit status.
+
+    :param options: as for ``--set``, if it starts a sandbox of its own.
+    """
     control.stop_cleanly_on_signals()
     report = Report()
     try:
         with (contextlib.nullcontext(control.Sandbox(directory)) if directory
-              else _own_sandbox(report, shape, hosts)) as sandbox:
+              else _own_sandbox(report, shape, hosts, options)) as sandbox:
             trial(servers.Cloud(sandbox), report)
     except errors.SandboxError as exc:
         report.fail(str(exc))

@@ -156,6 +156,12 @@ class Server:
         self.owner.call('nova', 'POST', f'{self.path}/action', {action: body},
                         VERSION_HEADER)
 
+    def ours(self, method: str, path: str, body: Json | None = None) -> ty.Any:
+        """Call one of our routes on this server."""
+        return self.owner.call(
+            'nova', method, f'/os-lifecycle{self.path}{path}', body,
+            dict.fromkeys(VERSION_HEADER, '1.4'))
+
     def stop(self, mode: str) -> None:
         self.act('os-stop', {'lifecycle:mode': mode})
 
@@ -202,3 +208,10 @@ class Server:
         reply = self._admin.get('neutron', f'/v2.0/ports?device_id={self.id}')
         return [address['ip_address']
                 for port in reply['ports'] for address in port['fixed_ips']]
+
+
+def purge(*doomed: Server) -> None:
+    for server in doomed:
+        server.act('forceDelete')
+    for server in doomed:
+        server.reach('DELETED')

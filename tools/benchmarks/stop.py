@@ -27,9 +27,10 @@ from nova_lifecycle.tests.functional import base  # noqa: E402
 
 SERVERS = 20
 #: Extra SQL statements, and the CPU ratio. A host reads the row and the action
-#: log before it runs a request, which may be a late one.
+#: log before it runs a request, which may be a late one. A conductor does
+#: the same for a rebuild, and protection adds one statement.
 GOALS = {'list': (0, 1.03), 'show': (0, 1.03),
-         'stop': (2, 1.15), 'start': (2, 1.15)}
+         'stop': (2, 1.15), 'start': (2, 1.15), 'rebuild': (7, 1.15)}
 
 
 class Benchmark(base.LifecycleTestCase):
@@ -65,6 +66,8 @@ class Benchmark(base.LifecycleTestCase):
                 'GET', f'servers/{server["id"]}', api=self.api),
             'stop': lambda server: self.act(server, 'os-stop'),
             'start': lambda server: self.act(server, 'os-start'),
+            'rebuild': lambda server: self.act(
+                server, 'rebuild', {'imageRef': base.IMAGE}),
         }
         for work in calls.values():
             work(first)

@@ -12,6 +12,7 @@ from nova_lifecycle_sandbox import console
 from nova_lifecycle_sandbox import errors
 from nova_lifecycle_sandbox import shapes
 from nova_lifecycle_sandbox.trials.clients import programs
+from nova_lifecycle_sandbox.trials.clients import states
 from nova_lifecycle_sandbox.trials.clients import tenant as tenants
 from nova_lifecycle_sandbox.trials import harness
 from nova_lifecycle_sandbox.trials import servers
@@ -38,7 +39,6 @@ def _try(
     script: programs.Script, tenant: tenants.Tenant, report: harness.Report,
 ) -> None:
     cloud = tenant.cloud
-    cloud.set_attachments(tenant.id, 'release')
     built: list[tuple[servers.Server, console.Boot]] = []
     with contextlib.closing(script(tenant)) as steps:
         for step in steps:
@@ -60,7 +60,7 @@ def _try(
 
 def run(
     cloud: servers.Cloud, report: harness.Report, names: abc.Sequence[str],
-    roles: abc.Sequence[str],
+    roles: abc.Sequence[str], in_states: bool = False,
 ) -> None:
     if not cloud.settings.full:
         raise errors.SandboxError('The tools need a sandbox with --full.')
@@ -68,8 +68,12 @@ def run(
         for role in roles:
             report.heading(f'{name}, as {role}')
             try:
-                _try(programs.SCRIPTS[name][0], tenants.Tenant(cloud, role),
-                     report)
+                tenant = tenants.Tenant(cloud, role)
+                cloud.set_attachments(tenant.id, 'release')
+                if in_states:
+                    states.run(name, tenant, report)
+                else:
+                    _try(programs.SCRIPTS[name][0], tenant, report)
             except errors.SandboxError as exc:
                 report.fail(str(exc))
 
@@ -78,15 +82,22 @@ def main() -> int:
     parser = harness.parser('tools/test-clients', __doc__)
     parser.add_argument('--only', action='append', choices=programs.SCRIPTS)
     parser.add_argument('--role', action='append', choices=ROLES)
+    parser.add_argument(
+        '--states', action='store_true',
+        help='instead, try tofu and ansible on a server that is protected, '
+             'and one that is offloaded')
     args = parser.parse_args()
-    names = args.only or list(programs.SCRIPTS)
+    names = args.only or list(states.TRIALS if args.states else programs.SCRIPTS)
+    if args.states and not states.TRIALS.keys() >= set(names):
+        parser.error(f'--states takes only {" and ".join(states.TRIALS)}.')
     for name in names:
         for program in programs.SCRIPTS[name][1]:
             if not shutil.which(program):
                 parser.error(f'{program} is not on PATH. See "Automation" in '
                              f'the manual, or leave {name} out with --only.')
     return harness.run(
-        functools.partial(run, names=names, roles=args.role or ROLES),
+        functools.partial(run, names=names, roles=args.role or ROLES,
+                          in_states=args.states),
         args.sandbox,
         dataclasses.replace(shapes.from_options(args), full=True),
         2 * args.cells)

@@ -5,6 +5,10 @@ terraform {
   }
 }
 
+variable "power_state" {
+  default = "active"
+}
+
 data "openstack_images_image_v2" "tiny" {
   name = "tiny"
 }
@@ -58,6 +62,10 @@ resource "openstack_blockstorage_volume_v3" "web" {
 resource "openstack_compute_instance_v2" "web" {
   name            = "web"
   flavor_name     = "tiny"
+  power_state     = var.power_state
+  timeouts {
+    update = "2m"
+  }
   image_id        = data.openstack_images_image_v2.tiny.id
   security_groups = [openstack_networking_secgroup_v2.web.name]
   network {

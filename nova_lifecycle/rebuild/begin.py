@@ -42,6 +42,7 @@ def undo(
         'project_id': instance.project_id, 'user_id': instance.user_id})
     servers.check_policy(context, instance, 'rebuild')
     copy = copies.find(context, instance, options.get('copy_id'))
+    instance = nova_rebuild.load(context, instance.uuid)
     with nova_rebuild.refusals(copy.id):
         nova_rebuild.for_a_copy(servers.compute_api()).rebuild(
             context, instance, copy.image_id, None, reimage_boot_volume=True,

@@ -22,7 +22,8 @@ def protection(cloud: servers.Cloud, report: harness.Report) -> None:
     for name, request in {
         'DELETE': as_admin.delete,
         'forceDelete': lambda: as_admin.act('forceDelete'),
-        'rebuild': lambda: as_admin.act('rebuild', {'imageRef': cloud.image_id}),
+        'rebuild': lambda: as_admin.act(
+            'rebuild', {'imageRef': cloud.image_id}),
     }.items():
         report.check(f"an admin's {name}",
                      _status_of(servers.refusal(request)), 409)
@@ -32,7 +33,8 @@ def protection(cloud: servers.Cloud, report: harness.Report) -> None:
 
 
 def _hidden_images(cloud: servers.Cloud) -> list[servers.Json]:
-    return list(cloud.admin.get('glance', '/v2/images?os_hidden=true')['images'])
+    return list(
+        cloud.admin.get('glance', '/v2/images?os_hidden=true')['images'])
 
 
 def _rebuild_and_undo(

@@ -56,12 +56,13 @@ class Benchmark(orphans.OrphanTestCase):
         """Return its SQL statements, SQLite's steps, and the least CPU."""
         with db.get_engine().begin() as connection:
             connection.execute(sa.delete(store.SCHEDULES))
-            connection.execute(sa.insert(store.SCHEDULES), [vars(store.Schedule(
-                str(uuid.uuid4()), '0 19 * * *', None, 'UTC', 'user', 'project',
-                [], clock.now(), clock.after(base.HOUR + number),
-            )) for number in range(count)])
+            connection.execute(sa.insert(store.SCHEDULES), [
+                vars(store.Schedule(
+                    str(uuid.uuid4()), '0 19 * * *', None, 'UTC', 'user',
+                    'project', [], clock.now(), clock.after(base.HOUR + each)))
+                for each in range(count)])
         self.clock.run_once(raise_on_error=True)
-        cost = [0, 0]
+        cost, watched = [0, 0], set()
 
         def step():
             cost[1] += 1
@@ -69,16 +70,19 @@ class Benchmark(orphans.OrphanTestCase):
         def watch(connection, cursor, statement, *args):
             cost[0] += statement.strip() != 'BEGIN'
             cursor.connection.set_progress_handler(step, 1)
+            watched.add(cursor.connection)
 
         sa.event.listen(sa.Engine, 'before_cursor_execute', watch)
         self.clock.run(self.ctxt)
         sa.event.remove(sa.Engine, 'before_cursor_execute', watch)
-        counts, times = tuple(cost), []
+        for sqlite in watched:
+            sqlite.set_progress_handler(None, 1)
+        times = []
         for _ in range(REPEAT):
             began = time.process_time()
             self.clock.run(self.ctxt)
             times.append(time.process_time() - began)
-        return *counts, min(times)
+        return *cost, min(times)
 
     def test_nothing_due(self):
         small, large = self.idle_pass(SMALL), self.idle_pass(LARGE)
@@ -104,8 +108,8 @@ class Benchmark(orphans.OrphanTestCase):
         stopped = len(self.call(
             'GET', 'servers?status=SHUTOFF', api=self.alice)['servers'])
         self.met.append(stopped == DUE and seconds < 60)
-        print(f'{DUE} due: {stopped} stopped, {seconds:.0f} s after their time '
-              f'at the latest (goal: 60)', file=sys.__stdout__)
+        print(f'{DUE} due: {stopped} stopped, {seconds:.0f} s after their '
+              f'time at the latest (goal: 60)', file=sys.__stdout__)
 
 
 def main():

@@ -12,6 +12,7 @@ from nova import objects
 from nova import utils as nova_utils
 
 from nova_lifecycle.adapters import glance
+from nova_lifecycle.adapters.nova import contexts
 from nova_lifecycle.adapters.nova import hostless
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import servers
@@ -30,6 +31,14 @@ _OF_THE_DISK = (
 _NAMES = ('display_name', 'display_description', 'hostname', 'access_ip_v4',
           'access_ip_v6')
 _KEY_PAIR = ('name', 'user_id', 'fingerprint', 'public_key', 'type')
+
+
+def load(context: types.Context, uuid: str) -> types.Instance:
+    """Find a server as Nova's rebuild does, past the hooks that may refuse."""
+    contexts.note_action(context, 'rebuild')
+    return servers.compute_api().get(context, uuid, expected_attrs=[
+        'flavor', 'numa_topology', 'trusted_certs', 'pci_requests',
+        'pci_devices', 'resources', 'migration_context'])
 
 
 def settings_of(instance: types.Instance) -> Settings:

@@ -210,7 +210,7 @@ class LocalDiskTest(RebuildTestCase):
 
     def test_offloaded_rebuild_that_nova_refuses_changes_nothing(self):
         server = self.offload(self.boot(**OLD))
-        self.act(server, 'rebuild', {'imageRef': self.image(), 'key_name': 'x'},
+        self.act(server, 'rebuild', {'imageRef': base.IMAGE, 'key_name': 'x'},
                  400)
         self.pass_time(2 * base.HOUR)
         self.assert_starts_whole(server)
@@ -252,7 +252,8 @@ class VolumeTest(RebuildTestCase):
         self.act(self.server, 'rebuild', {'imageRef': base.IMAGE},
                  api=self.client('2.92'))
         self.wait(self.server, 'ACTIVE')
-        self.assertEqual(([], 'data'), (self.snapshots(), self.volumes[VOLUME]))
+        self.assertEqual([], self.snapshots())
+        self.assertEqual('data', self.volumes[VOLUME])
 
     def test_volume_is_taken_back_after_a_failure_or_a_crash(self):
         with mock.patch.object(glance, 'hide', side_effect=AWAY):
@@ -272,9 +273,11 @@ class EvacuationTest(evacuation.EvacuationTestCase):
 
     def test_makes_no_copy_and_calls_off_a_rebuild_that_had_not_begun(self):
         self.flags(rebuild_retention=base.HOUR, group='lifecycle')
-        server, images = self.boot(metadata={'a': '1'}), set(self.glance.images)
+        server = self.boot(metadata={'a': '1'})
+        images = set(self.glance.images)
         with self.lost_cast('rebuild_instance') as cast:
-            self.act(server, 'rebuild', {'imageRef': base.IMAGE, 'metadata': {}})
+            self.act(
+                server, 'rebuild', {'imageRef': base.IMAGE, 'metadata': {}})
             self.until(lambda: cast.called)
         self.fail_host('host1')
         self.empty()

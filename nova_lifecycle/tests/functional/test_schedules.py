@@ -66,7 +66,7 @@ class ScheduleTest(stop.PowerMixin, orphans.OrphanTestCase):
             [(each['action'], each['at'][10:])
              for each in self.status()['next']])
         self.assertEqual(
-            [('schedule.fired', orphans.ALICE), ('schedule.set', orphans.ALICE)],
+            [('schedule.fired', 'alice'), ('schedule.set', 'alice')],
             [(each['action'], each['user_id']) for each in self.call(
                 'GET', 'os-lifecycle/events', headers=base.LATEST)['events']])
 
@@ -170,7 +170,8 @@ class ScheduleTest(stop.PowerMixin, orphans.OrphanTestCase):
         shown = self.settings(self.server, schedule={'start': None})
         self.assertEqual((False, {**NIGHTS, 'start': None}),
                          (shown['protected'], shown['schedule']))
-        self.assertIsNone(self.settings(self.server, schedule=None)['schedule'])
+        shown = self.settings(self.server, schedule=None)
+        self.assertIsNone(shown['schedule'])
         self.skip(409)
         self.at('19:00')
         self.assertEqual([], self.actions())

@@ -127,7 +127,7 @@ class Cloud(orphans.OrphanTestCase):
     # The API
 
     def ask(self, method, path, body=None, admin=False, headers=None):
-        """Return whether a request was accepted; None if the API died."""
+        """Return whether a request was accepted; None if that is unknown."""
         def send():
             self.reply = self.request(
                 method, path, body, self.admin_api if admin else self.alice,
@@ -148,7 +148,7 @@ class Cloud(orphans.OrphanTestCase):
         model.require(
             status != 500 or (cause.faults and cause.operation.novas_own),
             f'{method} {path} answered 500: {self.reply.text}')
-        return status < 400
+        return None if status == 500 else status < 400
 
     def action(self, server, name, body=None, **kwargs):
         return self.ask(

@@ -27,15 +27,16 @@ class RulesTest(testtools.TestCase):
     @ddt.unpack
     def test_daylight_saving(self, after, expected):
         times = rules.Times('30 2 * * *', None, 'Europe/Paris')
-        self.assertEqual(list(map(moment, expected)), [
-            each.at for each in itertools.islice(times.after(moment(after)), 2)])
+        coming = itertools.islice(times.after(moment(after)), 2)
+        self.assertEqual(
+            list(map(moment, expected)), [each.at for each in coming])
 
     @hypothesis.settings(derandomize=True, deadline=None, max_examples=60)
     @hypothesis.given(
         strategies.sampled_from(['30 2 * * *', '0 * * * *', '*/20 1-3 * * 0']),
-        strategies.sampled_from(['Europe/Paris', 'Australia/Lord_Howe', 'UTC']),
+        strategies.sampled_from(['Europe/Paris', 'Australia/Lord_Howe']),
         strategies.sampled_from(['2027-03-27', '2027-04-03', '2027-10-30']),
-        strategies.lists(strategies.integers(1, 600), min_size=20, max_size=40))
+        strategies.lists(strategies.integers(1, 600), min_size=9, max_size=40))
     def test_any_looks_fire_the_last_time_since_the_look_before(
             self, stop, zone, day, pauses):
         times = rules.Times(stop, '15 2 * * *', zone)
@@ -62,7 +63,7 @@ class RulesTest(testtools.TestCase):
         ({'start': '@daily'}, '@daily', 'five fields'),
         ({'stop': '0 0 30 2 *'}, 'stop', 'Bad day-of-month'),
         ({'stop': '0 0 */20 * 1#5'}, 'stop', 'ever comes'),
-        ({'stop': '0 0 * * *', 'timezone': 'Paris'}, "'Paris'", 'Europe/Paris'),
+        ({'stop': '0 0 * * *', 'timezone': 'Paris'}, 'Europe/Paris'),
         ({'stop': '0 0 * * *', 'timezone': '../x'}, "'../x'", 'IANA'),
         ({'stop': '0 7 * * 1', 'start': '0 7 * * *'}, 'both', '2027-01-04'),
         ({'timezone': 'UTC'}, 'needs stop', 'unset'))

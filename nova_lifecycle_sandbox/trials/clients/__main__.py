@@ -87,7 +87,8 @@ def main() -> int:
         help='instead, try tofu and ansible on a server that is protected, '
              'and one that is offloaded')
     args = parser.parse_args()
-    names = args.only or list(states.TRIALS if args.states else programs.SCRIPTS)
+    names = args.only or list(
+        states.TRIALS if args.states else programs.SCRIPTS)
     if args.states and not states.TRIALS.keys() >= set(names):
         parser.error(f'--states takes only {" and ".join(states.TRIALS)}.')
     for name in names:

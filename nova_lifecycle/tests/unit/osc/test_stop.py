@@ -13,6 +13,7 @@ ACTION = '/servers/web/action'
 ACTIONS = '/servers/web/os-instance-actions'
 
 STOP = base.hooked(server.StopServer, stop.StopHook)
+START = base.hooked(server.StartServer, stop.StartHook)
 SUSPEND = base.hooked(server.SuspendServer, stop.SuspendHook)
 
 
@@ -35,6 +36,18 @@ class StopTest(base.CommandTestCase):
             lambda name, **kwargs: types.SimpleNamespace(id=name))
         self.reply('POST', ACTION, 202)
         self.reply('GET', ACTIONS, log())
+
+    def test_start_waits_and_says_why_it_failed(self):
+        self.reply('GET', '/servers/web', shown('SHUTOFF', 'powering-on'),
+                   shown('ACTIVE'), shown('SHELVED_OFFLOADED'))
+        self.reply('GET', ACTIONS, *[log(old='Earlier.')] * 3,
+                   log(new='No valid host.', old='Earlier.'))
+        self.run_command(START, 'web --wait')
+        self.assertEqual('Server web is SHELVED_OFFLOADED. No valid host.',
+                         self.run_failing(START, 'web --wait'))
+        self.compute.start_server.assert_not_called()
+        self.run_command(START, 'web')
+        self.compute.start_server.assert_called_once_with('web')
 
     def test_auto_is_the_default_and_is_sent_once(self):
         self.run_command(STOP, 'web')

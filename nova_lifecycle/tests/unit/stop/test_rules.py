@@ -80,6 +80,18 @@ class StepsTest(testtools.TestCase):
             if progress.owner:
                 self.assertIsNone(rules.conductor_step(progress, True, False))
 
+    def test_leaves_a_dead_host_only_if_the_disk_is_elsewhere(self):
+        for vm_state, task, committed, leaves in (
+            ('shelved', 'shelving_offloading', True, True),
+            ('shelved', 'shelving_offloading', False, False),
+            ('shelved', None, False, False),
+            ('shelved_offloaded', 'spawning', False, True),
+            ('active', 'spawning', True, False),
+        ):
+            progress = rules.Progress(vm_state, task, 'host', None, committed)
+            self.assertEqual(leaves, rules.Step.LEAVE_DEAD_HOST is (
+                rules.conductor_step(progress, False, True)), progress)
+
     def test_every_state_on_the_way_has_someone_to_end_it(self):
         on_the_way = [
             *((state, task, 'host', None)

@@ -21,6 +21,7 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
 from nova_lifecycle.runtime import hooks
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle import states
 
 LOG = logging.getLogger(__name__)
@@ -40,6 +41,10 @@ class _Arrival:
         now = self.spawned and servers.load(self.context, uuid, ())
         return bool(now and now.host != self.source)
 
+
+_BOOT_TASKS = (
+    task_states.POWERING_ON, task_states.RESUMING, task_states.RESTORING,
+    task_states.REBOOTING_HARD)
 
 _this_thread = threading.local()
 # The managers' ids and migration ids of the evacuations being received.
@@ -115,13 +120,21 @@ def _rebuild(
         # Nova's first and last steps leave the record as it is if they fail.
         # The old host removes its guest only after a move that is done.
         arrival = _arrival()
-        migrations.swap_status(
-            context, migration_id, states.BEGUN,
-            states.DONE if arrival and arrival.is_over(instance.uuid)
-            else states.FAILED)
+        done = arrival and arrival.is_over(instance.uuid)
+        if not done:
+            _note_failure(context, instance.uuid)
+        migrations.swap_status(context, migration_id, states.BEGUN,
+                               states.DONE if done else states.FAILED)
         raise
     finally:
         _this_thread.arrival = None
+
+
+def _note_failure(context: types.Context, uuid: str) -> None:
+    """Its old host may be back, and start it, before a job has seen this."""
+    with runtime.sparing(uuid):
+        if now := servers.load(context, uuid):
+            servers.swap(context, now, {records.TO_RECONNECT: 'True'})
 
 
 def _arrival() -> _Arrival | None:
@@ -222,11 +235,16 @@ def power_off_double(
 
 def reconnect(
     manager: types.ComputeManager, context: types.Context, server_id: str,
+    starting_up: bool = False,
 ) -> None:
-    """Give a server whose moves all failed its ports and volumes back."""
+    """Give a server whose moves all failed its ports and volumes back.
+
+    :param starting_up: a request that would boot it has yet to be taken.
+    """
+    waiting = _BOOT_TASKS if starting_up else ()
     with locks.host_lock(server_id, blocking=False):
         instance = servers.load(context, server_id)
         if instance and instance.host == manager.host and (
-                not instance.task_state):
+                instance.task_state in (None, *waiting)):
             guests.reconnect(manager, context, instance)
             servers.swap(context, instance, {records.TO_RECONNECT: None})

@@ -59,6 +59,19 @@ class DestinationTest(base.EvacuationTestCase):
         self.settle(job)
         self.assertEqual('host3', self.assert_moved(server))
 
+    def test_start_that_waited_for_its_host_gets_its_volume_back_first(self):
+        server = self.boot_from_volume()
+        self.fail_host('host1')
+        self.fail_spawns()
+        self.evacuate(server)
+        self.until(lambda: self.migrations(server) == ['failed'])
+        self.act(server, 'reboot', {'type': 'HARD'}, api=self.admin_api)
+        self.recover_host('host1')
+        self.wait(server, 'ACTIVE')
+        self.assertEqual(['host1'], [
+            each['connector']['host'] for each in self.cinder
+            .volume_to_attachment[self.cinder.IMAGE_BACKED_VOL].values()])
+
     def test_move_whose_last_record_fails_is_done_and_spoils_nothing(self):
         server = self.boot()
         self.fail_host('host1')

@@ -195,6 +195,9 @@ def undo(journal: journals.Journal, move: records.Move) -> None:
     if instance.task_state not in (None, *task_states.rebuild_states):
         # Its owner has asked for something since, and that stands.
         task_state = instance.task_state
+    elif states.is_trashed(instance):
+        # It may have been deleted since, and nothing would end the old task.
+        task_state = None
     else:
         task_state = move.before['task_state']
     # A host that came back while the record was open took the server for

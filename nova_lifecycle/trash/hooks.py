@@ -21,6 +21,7 @@ from nova_lifecycle import states
 from nova_lifecycle.trash import after_restore
 from nova_lifecycle.trash import control
 from nova_lifecycle.trash import delete
+from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import on_host
 from nova_lifecycle.trash import purge
 from nova_lifecycle.trash import restore
@@ -156,6 +157,25 @@ def _terminate(call: hooks.Call) -> None:
         call()
 
 
+def _port_events(call: hooks.Call) -> None:
+    """Nova would write an old list of ports over the one that a restore makes.
+
+    A release and a restore cause these events, and keep the list themselves.
+    """
+    ignored = set()
+    for sent in filter(
+            states.is_trashed_or_entering, call.arg(2, 'instances')):
+        now = servers.load(call.context, sent.uuid)
+        if now is None or entry.RELEASE in now.system_metadata:
+            ignored.add(sent.uuid)
+        else:
+            sent.info_cache = now.info_cache
+    call.changing(3, 'events', [
+        event for event in call.arg(3, 'events')
+        if event.instance_uuid not in ignored or
+        event.name not in ('network-changed', 'network-vif-deleted')])()
+
+
 def _unless_trashed(call: hooks.Call) -> None:
     """Keep a task that fails from writing its state over the trash's."""
     instance = call.instance
@@ -193,6 +213,7 @@ METHODS: dict[str, hooks.MethodHook] = {
     'ComputeManager.soft_delete_instance': on_host.soft_delete,
     'ComputeManager.restore_instance': on_host.boot,
     'ComputeManager.terminate_instance': _terminate,
+    'ComputeManager.external_instance_event': _port_events,
     'ComputeManager._instance_update': _unless_trashed,
     'ComputeManager._set_instance_obj_error_state': _unless_trashed,
     # Nova's own task ignores locks, and races restores.

@@ -64,13 +64,32 @@ class DestinationTest(base.EvacuationTestCase):
         self.fail_host('host1')
         self.fail_spawns()
         self.evacuate(server)
-        self.until(lambda: self.migrations(server) == ['failed'])
+        self.wait(server, 'ERROR')
+        self.until(lambda: 'reconnect' in str(
+            self.instance(server).system_metadata))
         self.act(server, 'reboot', {'type': 'HARD'}, api=self.admin_api)
         self.recover_host('host1')
         self.wait(server, 'ACTIVE')
         self.assertEqual(['host1'], [
             each['connector']['host'] for each in self.cinder
             .volume_to_attachment[self.cinder.IMAGE_BACKED_VOL].values()])
+
+    def test_server_deleted_after_a_failed_move_gets_no_old_task_back(self):
+        server = self.boot()
+        self.fail_host('host1')
+        self.act(server, 'reboot', {'type': 'HARD'}, api=self.admin_api)
+        gate = self.hold_spawns('host2', 'host3')
+        self.run_until(self.start_job(), lambda job: gate.arrivals)
+        self.stub_out('nova_lifecycle.evacuation.dispatch.Dispatch.run',
+                      lambda dispatch: None)
+        with mock.patch.object(base.driver.DiskDriver, 'spawn',
+                               side_effect=OSError):
+            gate.open()
+            self.wait(server, 'ERROR')
+        self.call('DELETE', f'servers/{server["id"]}')
+        self.until(lambda: self.run_workers() or self.held_on(server) == [
+            'host1'])
+        self.assert_untouched(server, 'SOFT_DELETED')
 
     def test_move_whose_last_record_fails_is_done_and_spoils_nothing(self):
         server = self.boot()

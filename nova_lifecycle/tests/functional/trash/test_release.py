@@ -7,6 +7,7 @@ import pkgutil
 from unittest import mock
 
 from neutronclient.common import exceptions as neutron_exceptions
+from nova.compute import rpcapi
 from nova import exception
 from oslo_utils.fixture import uuidsentinel as uuids
 
@@ -108,6 +109,39 @@ class ReleaseTestCase(AttachmentsTestCase):
 
 
 class ReleaseTest(ReleaseTestCase):
+
+    def test_neutrons_events_do_not_cost_a_restored_server_its_ports(self):
+        server = self.boot_with_port()
+        (old,) = self.ports(server)
+        late = []
+
+        def hold_back(name):
+            with mock.patch.object(self.wire, 'interfere', lambda cast: (
+                    late.append(cast) or True)):
+                self.call('POST', 'os-server-external-events', {'events': [{
+                    'name': name, 'server_uuid': server['id'],
+                    'tag': old['id']}]})
+
+        self.trash(server)
+        hold_back('network-changed')
+        manager = self.computes[server[cloud.HOST]].manager
+        with mock.patch.object(manager, 'network_api') as api:
+            late.pop().call()
+        api.get_instance_nw_info.assert_not_called()
+
+        self.act(server, 'restore')
+        self.wait(server, 'ACTIVE')
+        (old,) = self.ports(server)
+        with self.lost_cast('soft_delete_instance') as cast:
+            self.delete(server)
+        hold_back('network-vif-deleted')
+        rpcapi.ComputeAPI().soft_delete_instance(*cast.call_args.args)
+        self.act(server, 'restore')
+        self.wait(server, 'ACTIVE')
+        late.pop().call()
+        self.assertEqual(
+            [port['id'] for port in self.ports(server)],
+            [vif['id'] for vif in self.instance(server).get_network_info()])
 
     def test_it_is_a_stock_delete_that_can_be_undone(self):
         server = self.boot_with_everything(tags=['blue'])

@@ -2,6 +2,7 @@
 """``server lifecycle show``, and what commands on one server share."""
 
 import argparse
+import typing as ty
 
 from nova_lifecycle.osc import base
 from nova_lifecycle.osc import client
@@ -22,7 +23,8 @@ class OnServer(base.Command):
 
     def find(self, name: str, args: argparse.Namespace) -> str:
         self.api.require(client.V1_4, 'This command')
-        server_id: str = self.app.client_manager.compute.find_server(
+        manager: ty.Any = self.app.client_manager
+        server_id: str = manager.compute.find_server(
             name, ignore_missing=False, details=False,
             all_projects=args.all_projects).id
         return server_id

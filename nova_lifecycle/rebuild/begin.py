@@ -77,8 +77,10 @@ def rebuild(call: hooks.Call) -> None:
         _check_can_keep(context, instance, undoing=restored is not None)
         copy = _new_copy(context, instance, before, snapshot, bool(root),
                          restored)
-    plan = keep.Plan(before, copy and copy.id, restored and restored.id,
-                     restored and restored.before)
+    plan = keep.Plan(before, copy.id if copy else None)
+    if restored:
+        plan = dataclasses.replace(
+            plan, undoes=restored.id, after=restored.before)
     try:
         if offloaded:
             _without_host(call, plan, restored, bool(root), replaces)

@@ -62,8 +62,8 @@ def unfinished(context: types.Context, host: str | None) -> list[str]:
         _SERVER.host.is_not(None), _SERVER.vm_state.in_(states.SHELVED_STATES))
     if host is not None:
         on_host = on_host.where(_SERVER.host == host)
-        busy = busy.where(host == sa.func.coalesce(
-            rows.key_value(state.DESTINATION), _SERVER.host, host))
+        busy = busy.where(sa.func.coalesce(
+            rows.key_value(state.DESTINATION), _SERVER.host, host) == host)
     return list(context.session.scalars(sa.union(busy, on_host)))
 
 

@@ -151,13 +151,13 @@ def move_to_trash(
         values['hostname'] = instance.uuid
     unconfirmed = _awaits_confirmation(instance)
     interrupted = vm_states.RESIZED if unconfirmed else instance.task_state
-    servers.swap(
+    servers.swap_unprotected(
         context, instance,
         {**entry.NO_KEYS, **record.keys, entry.INTERRUPTED: interrupted,
          entry.IGNORES_LOCK: 'True',
          entry.RELEASE: entry.WANTED if releases else None},
-        unprotected=True, deleted_at=record.deleted_at_column,
-        terminated_at=None, progress=0, **values)
+        deleted_at=record.deleted_at_column, terminated_at=None, progress=0,
+        **values)
     if unconfirmed:
         resizes.set_aside(context, instance)
 

@@ -25,7 +25,7 @@ from nova_lifecycle.schedules import fire  # noqa: E402
 from nova_lifecycle.schedules import store  # noqa: E402
 from nova_lifecycle.tests.functional import base  # noqa: E402
 from nova_lifecycle.tests.functional import driver  # noqa: E402
-from nova_lifecycle.tests.functional.orphans import base as orphans  # noqa: E402
+from nova_lifecycle.tests.functional import test_schedules  # noqa: E402
 
 SMALL, LARGE, DUE = 100, 10000, 200
 REPEAT = 200
@@ -36,7 +36,7 @@ class Roomy(driver.DiskDriver):
     memory_mb = 10**6
 
 
-class Benchmark(orphans.OrphanTestCase):
+class Benchmark(test_schedules.orphans.OrphanTestCase):
     DRIVER = Roomy
     # The servers are built one by one, with nothing to wait for.
     CAST_AS_CALL = True

@@ -93,22 +93,34 @@ def swap(
     context: types.Context,
     instance: types.Instance,
     keys: rows.Keys | None = None,
-    *,
-    unprotected: bool = False,
     **values: ty.Any,
 ) -> None:
     """Write columns and system_metadata keys in one step, or not at all.
 
     Keys that are not named are left alone. The object is updated to match.
 
-    :param unprotected: only if it is not protected. Not from a compute.
     :raises ServerChanged: if any column of :class:`rows.Seen` has changed
         since the object was read.
     """
+    _swap_one(swap_many, context, instance, keys, values)
+
+
+def swap_unprotected(
+    context: types.Context, instance: types.Instance, keys: rows.Keys,
+    **values: ty.Any,
+) -> None:
+    """Do :func:`swap`, unless it is protected by now. Not from a compute."""
+    _swap_one(functools.partial(rows.swap, unprotected=True),
+              context, instance, keys, values)
+
+
+def _swap_one(
+    write: abc.Callable[..., int], context: types.Context,
+    instance: types.Instance, keys: rows.Keys | None,
+    values: abc.Mapping[str, ty.Any],
+) -> None:
     old_states = instance.vm_state, instance.task_state
-    seen = [rows.Seen.of(instance)]
-    if not (rows.swap(context, seen, values, keys, True) if unprotected
-            else swap_many(context, seen, values, keys)):
+    if not write(context, [rows.Seen.of(instance)], values, keys):
         raise exceptions.ServerChanged(instance.uuid)
     mirror(instance, values, keys)
     if old_states != (instance.vm_state, instance.task_state):

@@ -144,7 +144,8 @@ class ProtectionTest(stop.PowerTestCase):
         self.assertEqual(1, len(objects.BuildRequestList.get_all(self.ctxt)))
 
     def test_policy_lock_and_bad_input(self):
-        server, _other = self.boot(metadata=PROTECTED), self.boot()
+        server = self.boot(metadata=PROTECTED)
+        self.boot()
         self.settings(server, 404, self.other_api)
         for body in ({'server': {'protected': 'no'}}, {'protected': False},
                      {'server': {'offloaded': True}}, []):

@@ -54,7 +54,9 @@ class IdleOffload(runtime.Worker):
     interval_option = 'offload_poll_interval'
 
     def run(self, context: types.Context) -> None:
+        options = conf.CONF.lifecycle
+        # A look at flavors alone must not hold up a conductor with the option.
+        name = 'idle-offload' if options.idle_offload_after else 'idle-flavors'
         # The lease is left to lapse, which spaces the batches.
-        if leases.Named('idle-offload').hold(
-                context, conf.CONF.lifecycle.idle_offload_interval):
+        if leases.Named(name).hold(context, options.idle_offload_interval):
             idle.offload_batch(context)

@@ -39,7 +39,7 @@ class InputsTest(base.LifecycleTestCase):
             self.refused(400, method, f'{path}?%ff=1', headers=headers)
             for name in route.params:
                 self.assertNotIn('Unknown query', self.request(
-                    method, f'{path}?{name}=1').text)
+                    method, f'{path}?{name}=1', headers=base.LATEST).text)
             for body in (b'{"x": 1}', b'[1]', b'{', b'\xff', b'[' * 50000):
                 response = self.admin_api.api_request(
                     path, method=method, body=body, headers=dict(headers))
@@ -70,7 +70,7 @@ class InputsTest(base.LifecycleTestCase):
             ('os-stop', {'mode': 'offload'}, f'Did you mean {MODE}?'),
             ('suspend', {'lifecycle:mod': 'offload'}, f'Did you mean {MODE}?'),
             ('os-stop', {'dry_run': True}, MODE),
-            ('restore', {'dry_run': True}, 'takes no'),
+            ('restore', {'dry_run': True}, 'lifecycle:stopped'),
             ('pause', {MODE: 'offload'}, 'takes no'),
             ('shelve', {'LIFECYCLE:mode': 'retain'}, 'takes no'),
             ('reboot', {'type': 'HARD', MODE: 'retain'}, 'takes no'),

@@ -183,6 +183,7 @@ class EvacuationTest(evacuation.EvacuationTestCase):
         by_nova, by_job = (self.boot(metadata=PROTECTED) for _ in range(2))
         self.fail_host('host1')
         self.evacuate(by_nova)
+        self.until(lambda: self.migrations(by_nova) == ['done'])
         self.assert_moved(by_nova)
         self.empty()
         self.assert_moved(by_job)

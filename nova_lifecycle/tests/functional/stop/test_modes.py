@@ -194,7 +194,8 @@ class ModesTest(base.PowerTestCase):
         self.advance(0)
         for server in (self.boot(), self.boot_from_volume()):
             self.offload(server)
-            self.assertIn('already', self.stop_refused(409, server))
+            self.assertIn(
+                'already', self.stop_refused(409, server, action='suspend'))
             self.start(server, 'unshelve')
             self.until(lambda: not self.snapshots())
             self.until(lambda server=server: any(

@@ -392,7 +392,7 @@ class CutShortTest(ReleaseTestCase):
             ('nova_lifecycle.trash.store.save_manifest',
              f'{ours}neutron.update'),
             (f'{ours}nova.groups.leave', f'{ours}neutron.cache_ports'),
-            (f'{ours}nova.attachments._disconnect',
+            (f'{ours}nova.attachments.disconnect',
              'nova.volume.cinder.API.attachment_create'),
             (f'{ours}cinder.release_volume', f'{ours}nova.groups.join'),
             (f'{ours}neutron._unbind', f'{ours}nova.delete.write_mapping'),

@@ -24,5 +24,6 @@ METHODS: dict[str, hooks.MethodHook] = {
     'ComputeManager._update_instance_after_spawn': on_host.after_spawn,
     'ComputeManager._set_instance_obj_error_state': on_host.set_error,
     'ComputeManager._instance_update': on_host.unless_arrived,
+    'ComputeManager._init_instance': on_host.init_instance,
     'ComputeManager._destroy_evacuated_instances': _before_clean_up,
 }

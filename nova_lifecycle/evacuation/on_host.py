@@ -217,6 +217,16 @@ def remove_folder(
         guests.remove_folder(manager, instance)
 
 
+def init_instance(call: hooks.Call) -> None:
+    """As a host starts, Nova boots a server that was waiting for that."""
+    instance = call.instance
+    if records.TO_RECONNECT in instance.system_metadata:
+        with runtime.sparing(instance.uuid):
+            reconnect(call.manager, call.context, instance.uuid, True)
+            instance.refresh()
+    call()
+
+
 def power_off_double(
     manager: types.ComputeManager, context: types.Context,
     migration: migrations.Migration,
@@ -239,7 +249,7 @@ def reconnect(
 ) -> None:
     """Give a server whose moves all failed its ports and volumes back.
 
-    :param starting_up: a request that would boot it has yet to be taken.
+    :param starting_up: a task that would boot it has not begun.
     """
     waiting = _BOOT_TASKS if starting_up else ()
     with locks.host_lock(server_id, blocking=False):

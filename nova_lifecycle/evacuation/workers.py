@@ -125,7 +125,7 @@ class Leftovers(runtime.Worker):
             (each for each in found if each.source_compute != host and
              each.status in (states.BEGUN, states.REVOKED)),
             functools.partial(on_host.end_arrival, self.manager, context))
-        self._reconnect(context, starting_up=True)
+        self._reconnect(context)
 
     def run(self, context: types.Context) -> None:
         self._register_storage()
@@ -139,13 +139,10 @@ class Leftovers(runtime.Worker):
                 storage.register_use(self.manager.host)
                 self._register_at = clock.after(3600)
 
-    def _reconnect(
-        self, context: types.Context, starting_up: bool = False,
-    ) -> None:
+    def _reconnect(self, context: types.Context) -> None:
         runtime.for_each(
             queries.to_reconnect(context, self.manager.host),
-            functools.partial(on_host.reconnect, self.manager, context,
-                              starting_up=starting_up))
+            functools.partial(on_host.reconnect, self.manager, context))
 
     def _remove_folders(self, context: types.Context) -> None:
         host = self.manager.host

@@ -184,7 +184,7 @@ class EvacuationTest(evacuation.EvacuationTestCase):
         self.fail_host('host1')
         self.evacuate(by_nova)
         self.until(lambda: self.migrations(by_nova) == ['done'])
-        self.assert_moved(by_nova)
+        self.assert_disk_whole(by_nova)
         self.empty()
         self.assert_moved(by_job)
 

@@ -67,7 +67,10 @@ class DestinationTest(base.EvacuationTestCase):
         self.wait(server, 'ERROR')
         self.until(lambda: 'reconnect' in str(
             self.instance(server).system_metadata))
-        self.act(server, 'reboot', {'type': 'HARD'}, api=self.admin_api)
+        instance = self.instance(server)
+        instance.update({'vm_state': 'stopped'})
+        instance.save()
+        self.act(server, 'os-start', api=self.admin_api)
         self.recover_host('host1')
         self.wait(server, 'ACTIVE')
         self.assertEqual(['host1'], [

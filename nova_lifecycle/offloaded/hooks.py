@@ -23,9 +23,8 @@ PORT_WAIT = 20
 
 
 def _if_offloaded(hook: hooks.MethodHook) -> hooks.MethodHook:
-    return lambda call: (
-        hooks.answering(hook)(call) if stop.is_offloaded(call.instance)
-        else call())
+    return hooks.answering(
+        lambda call: hook(call) if stop.await_host(call.instance) else call())
 
 
 def _as_stopped(call: hooks.Call) -> ty.Any:
@@ -84,7 +83,7 @@ def _changing_ports(
                 instance.task_state in (None, task) and
                 time.monotonic() < deadline):
             raise exceptions.ServerChanged(uuid)
-        if not instance.task_state:
+        if not (instance.task_state or instance.host):
             with contextlib.suppress(exceptions.ServerChanged):
                 servers.swap(context, instance, task_state=task)
                 break

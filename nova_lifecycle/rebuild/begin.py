@@ -53,7 +53,7 @@ def rebuild(call: hooks.Call) -> None:
     """Wrap Nova's rebuild."""
     context, instance = call.context, call.instance
     restored: store.Copy | None = call.kwargs.pop(_UNDO, None)
-    offloaded = stop.is_offloaded(instance)
+    offloaded = stop.await_host(instance)
     retention = conf.CONF.lifecycle.rebuild_retention
     if keep.KEEPING in instance.system_metadata:
         copies.end_earlier_rebuild(context, instance)

@@ -19,6 +19,7 @@ record_snapshot = store.add_snapshot
 forget_snapshot = store.forget_snapshot
 delete_snapshot = snapshots.try_delete
 delete_unneeded_snapshot = snapshots.delete_alone
+await_host = start.await_host
 is_offloaded = state.is_offloaded
 is_overdue = state.is_overdue
 pulse = state.pulse

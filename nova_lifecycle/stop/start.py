@@ -72,6 +72,23 @@ def start(context: types.Context, instance: types.Instance) -> bool:
     return True
 
 
+def await_host(instance: types.Instance) -> bool:
+    """Return whether it is offloaded, once its host has let go of it.
+
+    Nova shows the status first, and clears the host in a later save.
+    """
+    deadline = time.monotonic() + HOST_LETS_GO
+    while state.is_offloaded(instance) and instance.host and (
+            not instance.task_state):
+        if time.monotonic() > deadline:
+            raise exceptions.Busy(
+                f'The host of server {instance.uuid} has yet to let go of it. '
+                f'Try again in a minute.')
+        time.sleep(0.25)
+        instance.refresh()
+    return state.is_offloaded(instance)
+
+
 def schedule(offload: state.Offload, call: hooks.Call) -> None:
     """Wrap the conductor's unshelve. It may end later."""
     context, instance = offload.context, offload.instance

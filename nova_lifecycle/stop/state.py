@@ -157,7 +157,6 @@ def read(
 def is_offloaded(instance: types.Instance) -> bool:
     """Whether a stop has offloaded it, as opposed to Nova's own shelve."""
     return (instance.vm_state == vm_states.SHELVED_OFFLOADED and
-            not instance.host and
             read(instance.obj_context, instance) is not None)
 
 

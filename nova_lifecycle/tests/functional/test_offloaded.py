@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """An offloaded server takes what a stopped one takes."""
 
+import contextlib
+from unittest import mock
+
 from nova import exception
 from nova import objects
 
 from nova_lifecycle.adapters import glance
+from nova_lifecycle.stop import start
 from nova_lifecycle.tests.functional import base
 from nova_lifecycle.tests.functional import services
 from nova_lifecycle.tests.functional.stop import base as stop
@@ -40,6 +44,25 @@ class OffloadedTest(stop.PowerTestCase):
         self.act(self.server, 'reboot', {'type': 'HARD'}, 202)
         self.wait(self.server, 'ACTIVE')
         self.assert_disk_whole(self.server)
+
+    def test_calls_that_come_before_its_host_has_let_go(self):
+        self.start(self.server)
+        manager = self.computes[self.instance(self.server).host].manager
+        with contextlib.ExitStack() as holding:
+            reached = holding.enter_context(
+                self.held_at(manager, '_nil_out_instance_obj_host_and_node'))
+            self.stop(self.server)
+            reached()
+            self.assertTrue(self.settings(self.server)['offloaded'])
+            self.member('PUT', '/tags', {'tags': ['x']})
+            self.act(self.server, 'os-stop', status=202)
+            # The host goes on only once the request waits for it.
+            with mock.patch.object(start, 'time', mock.Mock(
+                    monotonic=lambda: 0, sleep=lambda _: holding.close())):
+                self.act(self.server, 'resize',
+                         {'flavorRef': self.flavor_with(vcpu=2)}, 202)
+        self.assertEqual(
+            2, self.assert_starts_whole(self.server)['flavor']['vcpus'])
 
     def test_one_shelved_by_hand_is_left_to_nova(self):
         self.start(self.server)

@@ -25,8 +25,7 @@ def find(
                 f'Server {server_id} is still being scheduled. Try again in '
                 f'a moment.') from None
         raise
-    context.can(rule, {
-        'project_id': instance.project_id, 'user_id': instance.user_id})
+    context.can(rule, servers.policy_target(instance))
     return cell, instance
 
 

@@ -31,8 +31,9 @@ def shelve_loses_disk(
 def prepare(
     context: types.Context, instance: types.Instance, protected: bool,
 ) -> abc.Callable[[], None]:
-    context.can(policies.PROTECT if protected else policies.UNPROTECT, {
-        'project_id': instance.project_id, 'user_id': instance.user_id})
+    context.can(
+        policies.PROTECT if protected else policies.UNPROTECT,
+        servers.policy_target(instance))
     if protected == instance.disable_terminate:
         return lambda: None
     _check(context, instance, protected)

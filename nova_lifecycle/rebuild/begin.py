@@ -38,8 +38,7 @@ def undo(
     context: types.Context, instance: types.Instance,
     options: dict[str, ty.Any],
 ) -> None:
-    context.can(policies.UNDO_REBUILD, {
-        'project_id': instance.project_id, 'user_id': instance.user_id})
+    context.can(policies.UNDO_REBUILD, servers.policy_target(instance))
     servers.check_policy(context, instance, 'rebuild')
     copy = copies.find(context, instance, options.get('copy_id'))
     instance = nova_rebuild.load(context, instance.uuid)

@@ -43,8 +43,7 @@ def status(context: types.Context, instance: types.Instance) -> Json | None:
 
 
 def _check(context: types.Context, instance: types.Instance) -> None:
-    context.can(policies.SCHEDULE, {
-        'project_id': instance.project_id, 'user_id': instance.user_id})
+    context.can(policies.SCHEDULE, servers.policy_target(instance))
     locks.check_lock(context, instance)
 
 

@@ -54,7 +54,7 @@ def delete_now(
 def may_force(context: types.Context, instance: types.Instance) -> bool:
     return bool(context.can(
         deferred_delete.BASE_POLICY_NAME % 'force',
-        {'user_id': instance.user_id, 'project_id': instance.project_id},
+        servers.policy_target(instance),
         fatal=False))
 
 

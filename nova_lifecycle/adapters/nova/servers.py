@@ -243,13 +243,15 @@ def check_hostname(
             f'hostname, then restore this one.')
 
 
+def policy_target(instance: types.Instance) -> dict[str, str]:
+    return {'user_id': instance.user_id, 'project_id': instance.project_id}
+
+
 def check_policy(
     context: types.Context, instance: types.Instance, action: str,
 ) -> None:
     """Check Nova's own rule, such as that for ``stop`` or ``rebuild``."""
-    context.can(
-        server_policies.SERVERS % action,
-        {'user_id': instance.user_id, 'project_id': instance.project_id})
+    context.can(server_policies.SERVERS % action, policy_target(instance))
 
 
 def status_of(vm_state: str) -> str:

@@ -83,7 +83,7 @@ def can(
     """Check Nova's policy for ``shelve`` or ``unshelve``."""
     return bool(context.can(
         shelve_policies.POLICY_ROOT % action,
-        {'user_id': instance.user_id, 'project_id': instance.project_id},
+        servers.policy_target(instance),
         fatal=fatal))
 
 

@@ -18,12 +18,16 @@ from nova_lifecycle.api import routing
 from nova_lifecycle.api import server_options
 from nova_lifecycle import conf
 from nova_lifecycle.config_drive import feature as config_drive
+from nova_lifecycle.evacuation.drain import feature as drain
 from nova_lifecycle.evacuation import feature as evacuation
+from nova_lifecycle.evacuation.survival import feature as survival
 from nova_lifecycle.events import feature as events
+from nova_lifecycle.fencing import feature as fencing
 from nova_lifecycle.late_requests import feature as late_requests
 from nova_lifecycle.monitoring import feature as monitoring
 from nova_lifecycle.offloaded import feature as offloaded
 from nova_lifecycle.orphans import feature as orphans
+from nova_lifecycle.orphans.projects import feature as orphan_projects
 from nova_lifecycle.patching import operations as patches
 from nova_lifecycle import policies
 from nova_lifecycle.protection import feature as protection
@@ -33,6 +37,7 @@ from nova_lifecycle.runtime import workers
 from nova_lifecycle.schedules import feature as schedules
 from nova_lifecycle.settings import feature as settings
 from nova_lifecycle.stop import feature as stop
+from nova_lifecycle.transfer import feature as transfer
 from nova_lifecycle.trash import feature as trash
 from nova_lifecycle.trash_offload import feature as trash_offload
 from nova_lifecycle.usage import feature as usage
@@ -42,7 +47,8 @@ _WATCHED = (
     trash.FEATURE, evacuation.FEATURE, stop.FEATURE, config_drive.FEATURE,
     orphans.FEATURE, late_requests.FEATURE, events.FEATURE,
     trash_offload.FEATURE, usage.FEATURE, offloaded.FEATURE, rebuild.FEATURE,
-    protection.FEATURE, schedules.FEATURE)
+    protection.FEATURE, schedules.FEATURE, fencing.FEATURE, drain.FEATURE,
+    survival.FEATURE, transfer.FEATURE, orphan_projects.FEATURE)
 FEATURES = (
     *_WATCHED, monitoring.watching(_WATCHED), settings.serving(_WATCHED))
 

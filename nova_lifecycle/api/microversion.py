@@ -17,6 +17,8 @@ VERSIONS: list[Version] = [
     (1, 2),  # Metrics.
     (1, 3),  # Released attachments, options of restore, and events.
     (1, 4),  # Protection, undo of a rebuild, and schedules.
+    (1, 5),  # Fencing, recovery, drains and survival.
+    (1, 6),  # Deleted projects, and transfers.
 ]
 MIN_VERSION, MAX_VERSION = VERSIONS[0], VERSIONS[-1]
 

@@ -18,6 +18,7 @@ from nova_lifecycle import exceptions
 PREFIX = '/os-lifecycle'
 
 Body: ty.TypeAlias = dict[str, ty.Any]
+Reply: ty.TypeAlias = Body | tuple[Body, int] | webob.Response | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,8 +33,7 @@ class Route:
 
     method: str
     path: str
-    handler: abc.Callable[
-        ..., Body | tuple[Body, int] | webob.Response | None]
+    handler: abc.Callable[..., Reply]
     status: int = 200
     #: The query parameters that it takes. Any other is refused.
     params: tuple[str, ...] = ()

@@ -5,17 +5,24 @@ from keystoneauth1 import loading
 from oslo_config import cfg
 
 from nova_lifecycle.conf import common
+from nova_lifecycle.conf import drain
 from nova_lifecycle.conf import evacuation
+from nova_lifecycle.conf import fencing
+from nova_lifecycle.conf import orphan_projects
 from nova_lifecycle.conf import orphans
 from nova_lifecycle.conf import rebuild
 from nova_lifecycle.conf import schedules
 from nova_lifecycle.conf import stop
+from nova_lifecycle.conf import survival
+from nova_lifecycle.conf import transfer
 from nova_lifecycle.conf import trash
 
 GROUP = cfg.OptGroup('lifecycle', title='nova-lifecycle options')
 OPTS: list[cfg.Opt] = [
     *common.OPTS, *trash.OPTS, *evacuation.OPTS, *stop.OPTS, *orphans.OPTS,
-    *rebuild.OPTS, *schedules.OPTS]
+    *rebuild.OPTS, *schedules.OPTS, *fencing.OPTS,
+    *drain.OPTS, *survival.OPTS, *orphan_projects.OPTS,
+    *transfer.OPTS]
 
 # The object that Nova parses nova.conf into.
 CONF = cfg.CONF

@@ -25,6 +25,10 @@ FIRST: Version = (1, 0)
 V1_3: Version = (1, 3)
 #: Protection, undo of a rebuild, and schedules.
 V1_4: Version = (1, 4)
+#: Fencing, recovery, drains and survival.
+V1_5: Version = (1, 5)
+#: Deleted projects, and transfers.
+V1_6: Version = (1, 6)
 
 
 class ApiError(exceptions.CommandError):

@@ -10,6 +10,7 @@ import typing as ty
 if ty.TYPE_CHECKING:
     from nova_lifecycle.adapters.nova import rpc
     from nova_lifecycle.adapters import types
+    from nova_lifecycle.api import microversion
     from nova_lifecycle.api import refusals
     from nova_lifecycle.api import routing
     from nova_lifecycle.runtime import hooks
@@ -29,16 +30,22 @@ class Setting:
     schema: dict[str, ty.Any] | None = None
     #: Gets the new value too. It refuses, or returns what does the writing.
     prepare: abc.Callable[..., abc.Callable[[], object]] | None = None
+    #: The microversion that added it.
+    since: microversion.Version = (1, 4)
 
 
 @dataclasses.dataclass(frozen=True)
 class Action:
     """A key of ``POST /os-lifecycle/servers/{id}/action``."""
 
-    #: Gets the options, and checks policy.
-    run: abc.Callable[[types.Context, types.Instance, dict[str, ty.Any]], None]
+    #: Gets the options, and checks policy. It returns what a route does.
+    run: abc.Callable[
+        [types.Context, types.Instance, dict[str, ty.Any]], routing.Reply]
     #: The schema of each option.
     options: dict[str, ty.Any]
+    since: microversion.Version = (1, 4)
+    #: Whether it also takes a server that is in the trash.
+    takes_trashed: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

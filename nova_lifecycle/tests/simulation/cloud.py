@@ -14,11 +14,15 @@ import sqlalchemy as sa
 from nova_lifecycle.tests.functional.orphans import base as orphans
 from nova_lifecycle.tests.functional import services
 from nova_lifecycle.tests.functional.stop import base as stop
+from nova_lifecycle.tests.simulation import drains
 from nova_lifecycle.tests.simulation import faults
+from nova_lifecycle.tests.simulation import fencing
 from nova_lifecycle.tests.simulation import invariants
 from nova_lifecycle.tests.simulation import model
 from nova_lifecycle.tests.simulation import operations
+from nova_lifecycle.tests.simulation import projects
 from nova_lifecycle.tests.simulation import runbook
+from nova_lifecycle.tests.simulation import transfers
 
 #: Faults stop, and every server is brought back, after this many steps.
 ROUND = 100
@@ -83,6 +87,8 @@ class Cloud(orphans.OrphanTestCase):
         self.taken = set()
         self.faults = self.useFixture(faults.Faults(self, self.seed))
         self.random = self.faults.random
+        for feature in (fencing, drains, projects, transfers):
+            feature.set_up(self)
         try:
             for number in range(1, self.steps + 1):
                 self.step(number)

@@ -8,6 +8,9 @@ from nova_lifecycle.tests.simulation import model
 from nova_lifecycle.tests.simulation import operations
 
 ALL = operations.ALL
+#: What the operator does first, and for a feature of its own. Each gets the
+#: cloud, once its hosts are back and late casts have arrived.
+FIRST = []
 
 _WAY_BACK = {
     'stopped': 'os-start', 'paused': 'unpause', 'suspended': 'resume',
@@ -38,6 +41,8 @@ def recover(cloud):
         for host in sorted(cloud.faults.dead):
             cloud.bring_back(host)
         cloud.faults.release()
+        for chore in FIRST:
+            chore(cloud)
         for server in cloud.living:
             for step in _unbind(server):
                 cloud.perform(step, server)

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Options of drains."""
+
+from oslo_config import cfg
+
+OPTS: list[cfg.Opt] = []

@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Whether the cloud would survive the loss of each host."""
+
+from nova_lifecycle.runtime import feature
+
+FEATURE = feature.Feature()

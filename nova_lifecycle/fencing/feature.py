@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Detect a dead host, and fence it."""
+
+from nova_lifecycle.runtime import feature
+
+FEATURE = feature.Feature()

@@ -9,6 +9,7 @@ from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import jobs
+from nova_lifecycle.evacuation import notices
 from nova_lifecycle.evacuation import notifications
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
@@ -61,6 +62,7 @@ def look(context: types.Context) -> None:
         elif store.hold(context, store.Outage(name, cell_id, held_because)):
             LOG.error('Host %s is not being evacuated: %s', name, held_because)
             notifications.about_brake(context, name, held_because)
+            notices.held(context, name)
 
 
 def _has_been_back(context: types.Context, host: str) -> bool:

@@ -306,4 +306,4 @@ def note_departure(
             return
     placement.release_host(journal.context, move.server_id, journal.job.host)
     journal.note(move, status=records.MOVED, destination=host,
-                 reason='It was moved by another request.')
+                 reason=rules.MOVED_BY_OTHERS)

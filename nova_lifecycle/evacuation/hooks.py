@@ -4,8 +4,10 @@
 import typing as ty
 
 from nova_lifecycle.adapters.nova import hosts
+from nova_lifecycle.evacuation import notices
 from nova_lifecycle.evacuation import on_host
 from nova_lifecycle.runtime import hooks
+from nova_lifecycle.runtime import workers as runtime
 from nova_lifecycle import states
 
 
@@ -15,6 +17,8 @@ def _before_clean_up(call: hooks.Call) -> ty.Any:
     # A new host has no nodes yet, and no service record either.
     if call.arg(2, 'node_cache') and (
             hosts.state_of(context, host) is states.HostState.FENCED):
+        with runtime.sparing(host):
+            notices.host_returned(context, host)
         hosts.record_start(context, host)
     return call()
 

@@ -15,6 +15,7 @@ from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
+from nova_lifecycle.evacuation import notices
 from nova_lifecycle.evacuation import notifications
 from nova_lifecycle.evacuation.planning import ordering
 from nova_lifecycle.evacuation.planning import preview
@@ -88,11 +89,15 @@ def _draft(
     return cell, job, moves
 
 
-def dry_run(context: types.Context, wanted: Wanted) -> Report:
-    cell_context, job, moves = _draft(context, wanted)
+def _cell_of(context: types.Context, job: records.Job) -> types.Cell:
     (cell,) = [each for each in cells.list_cells(context)
                if each.uuid == job.cell_id]
-    preview.fill_in(cell_context, cell, job, moves)
+    return cell
+
+
+def dry_run(context: types.Context, wanted: Wanted) -> Report:
+    cell_context, job, moves = _draft(context, wanted)
+    preview.fill_in(cell_context, _cell_of(context, job), job, moves)
     return job, moves
 
 
@@ -143,6 +148,10 @@ def cancel(context: types.Context, job_id: str) -> Report:
             f'Evacuation {job.id} has already ended: it is {job.status}.',
         ) from error
     job, moves = find(context, job_id)
+    if skipped:
+        cell = cells.target(context, _cell_of(context, job))
+        notices.host_failed(cell, job)
+        notices.about(cell, job, skipped)
     for move in skipped:
         notifications.about_server(context, job, move)
     notifications.about_job(context, job, moves)

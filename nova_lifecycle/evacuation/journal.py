@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """One job's stored state, as the conductor that holds the lease sees it."""
 
+import dataclasses
 import typing as ty
 
 from oslo_log import log as logging
@@ -8,6 +9,7 @@ from oslo_log import log as logging
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
+from nova_lifecycle.evacuation import notices
 from nova_lifecycle.evacuation import notifications
 from nova_lifecycle.evacuation import records
 from nova_lifecycle.evacuation import rules
@@ -43,6 +45,10 @@ class Journal:
                    if getattr(move, name) != value}
         if not changes:
             return
+        if changes.keys() & {'status', 'reason'}:
+            # First, as a move that has ended is not looked at again.
+            notices.about(
+                self.context, self.job, [dataclasses.replace(move, **changes)])
         store.update_move(self.context, self._lease, move, changes)
         vars(move).update(changes)
         if 'status' in changes:

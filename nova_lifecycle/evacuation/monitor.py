@@ -19,6 +19,7 @@ from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle.evacuation import journal as journals
 from nova_lifecycle.evacuation import records
+from nova_lifecycle.evacuation import recovery
 from nova_lifecycle.evacuation import rules
 from nova_lifecycle.evacuation import store
 from nova_lifecycle.runtime import workers as runtime
@@ -158,7 +159,8 @@ def _arrival_note(
     server = evacuate.inspect(journal.context, move.server_id)
     return rules.arrival_note(
         move.before['vm_state'], move.arrives or '', move.loses,
-        bool(server and server.encrypted))
+        bool(server and server.encrypted),
+        bool(server and recovery.of(server.instance) == recovery.STOPPED))
 
 
 def _arrive(

@@ -11,6 +11,7 @@ from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import rpc
 from nova_lifecycle.adapters import types
 from nova_lifecycle.evacuation import records
+from nova_lifecycle.evacuation import recovery
 from nova_lifecycle.evacuation import rules
 from nova_lifecycle.trash import service as trash
 
@@ -38,6 +39,16 @@ def live_servers(
 
 
 @rows.reader
+def owners_of_live(context: types.Context, host: str) -> dict[str, str]:
+    """Return the project of each server on a host, but for the trash."""
+    server = rows.INSTANCES.c
+    return dict(context.session.execute(
+        sa.select(server.uuid, server.project_id).where(
+            rows.EXISTS, server.host == host,
+            server.vm_state != vm_states.SOFT_DELETED)).all())
+
+
+@rows.reader
 def trashed_or_not(context: types.Context, host: str) -> dict[str, bool]:
     """Say of each server on a host whether it stays in the trash."""
     server = rows.INSTANCES.c
@@ -60,7 +71,9 @@ def needing_room(
             ).where(
                 rows.EXISTS, server.host.in_(list(hosts)),
                 server.launched_at.is_not(None),
-                rows.key_value(trash.LACKS_ROOT).is_(None)))
+                rows.key_value(trash.LACKS_ROOT).is_(None),
+                rows.key_value(recovery.KEY).is_distinct_from(
+                    recovery.MANUAL)))
         if not rules.stays_in_trash(row) and
         row.task_state != task_states.DELETING}
 

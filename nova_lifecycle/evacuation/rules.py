@@ -63,9 +63,12 @@ def arrival_state(instance: types.Instance, all_stopped: bool) -> str:
 
 def arrival_note(
     vm_state: str, arrives: str, loses: abc.Sequence[str],
-    encrypted: bool = False,
+    encrypted: bool = False, as_chosen: bool = False,
 ) -> str | None:
-    """Say what the owner of a moved server has to know."""
+    """Say what the owner of a moved server has to know.
+
+    :param as_chosen: its ``recovery`` is ``stopped``.
+    """
     notes = []
     if loses:
         notes.append(
@@ -79,6 +82,8 @@ def arrival_note(
     if encrypted and arrives == vm_states.STOPPED:
         notes.append('It arrives stopped, for its owner to start: a job '
                      'cannot read the key of an encrypted volume.')
+    elif as_chosen and arrives == vm_states.STOPPED:
+        notes.append('It arrives stopped, as its recovery setting asks.')
     elif notes and arrives == vm_states.STOPPED:
         notes.append('It arrives stopped: start it when it is wanted.')
     return ' '.join(notes) or None
@@ -107,6 +112,9 @@ class Verdict:
 DELETED = 'It has been deleted, or has no host any more.'
 LACKS_ROOT = ('It gave up its root volume in the trash, so it has no disk to '
               'be rebuilt from.')
+MANUAL = ('Its recovery is set to manual, so it stays on its host. Repair the '
+          'host, or have the setting changed and start another job.')
+MOVED_BY_OTHERS = 'It was moved by another request.'
 GIVES_WAY = 'Live servers get room first, and some are still on '
 NO_ROOM_FOR_TRASH = 'No host can take it.'
 _TRASH_HOLDS = ' The trash holds '
@@ -127,11 +135,13 @@ def not_placed(error: str, trashed: bool) -> str:
 def judge_server(
     server: evacuate.Server, lacks_root: bool = False,
     live_on: abc.Collection[str] = (), leaving: bool = False,
+    manual: bool = False,
 ) -> Verdict:
     """Say what a job does with a server.
 
     :param live_on: the dead hosts whose live servers it gives way to.
     :param leaving: a stop has put its disk where it needs no host.
+    :param manual: its owner does not want it recovered.
     """
     instance, migration = server.instance, server.migration
     vm_state, task = instance.vm_state, instance.task_state
@@ -162,6 +172,8 @@ def judge_server(
         return Verdict(Action.FINISH_TRASH)
     if trashed and task == task_states.SCHEDULING:
         return Verdict(Action.WAIT, 'It is being restored from the trash.')
+    if manual and not trashed:
+        return Verdict(Action.SKIP, MANUAL)
     if lacks_root:
         return Verdict(Action.SKIP, LACKS_ROOT)
     if trashed and task in states.SHELVE_TASKS:
@@ -279,6 +291,33 @@ def with_trash(reason: str, held: abc.Sequence[int]) -> str:
             f'the living hosts of its cell, with {vcpus} vCPU, {ram_mb} MB of '
             f'memory and {disk_gb} GB of disk: see "openstack server trash '
             f'usage".')
+
+
+#: By words of a job's reason, what the owner is told: the reason itself names
+#: hosts, and steps that only an administrator can take.
+_FOR_OWNER = {
+    MANUAL: 'Its recovery is set to manual, so it stays on its host.',
+    'not known to be lost':
+        'It is not yet known whether another host can reach its disks.',
+    'local to the dead host':
+        'Its disk is on the failed host, and is kept until that is repaired.',
+    'no such host': 'No host that its zone, group or hints allow has room.',
+    'has room for': 'No host has room for it.',
+    'could not be placed': 'The scheduler or another service is away.',
+    'Nova cannot evacuate': 'It has a device that cannot follow it.',
+    'never finished building': 'It never finished building. Create it again.',
+    'was being deleted': 'It was being deleted. Delete it again.',
+    'being offloaded': 'It was being offloaded or started.',
+    'was under way': 'It was being moved, which an administrator must settle.',
+    'The move ': 'Its move to another host did not succeed.',
+    'so the job stopped': 'Its host is no longer known to be down.',
+    'was cancelled': 'An administrator has called off the recovery.',
+}
+
+
+def for_owner(reason: str | None) -> str:
+    return next((told for words, told in _FOR_OWNER.items()
+                 if words in (reason or '')), 'An administrator can see why.')
 
 
 class Outcome(enum.Enum):

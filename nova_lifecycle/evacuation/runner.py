@@ -21,6 +21,7 @@ from nova_lifecycle.evacuation import dispatch
 from nova_lifecycle.evacuation import jobs as job_actions
 from nova_lifecycle.evacuation import journal as journals
 from nova_lifecycle.evacuation import monitor
+from nova_lifecycle.evacuation import notices
 from nova_lifecycle.evacuation.planning import disks
 from nova_lifecycle.evacuation.planning import placing
 from nova_lifecycle.evacuation import queries
@@ -114,6 +115,8 @@ class Runner:
             for job in jobs]
         failing: set[str] = set()
         for journal in books:
+            if journal.job.id not in self._memories and journal.job.goes_on:
+                notices.host_failed(context, journal.job)
             with contextlib.suppress(exceptions.Overtaken):
                 failing |= _catch_up(journal)
         sender = dispatch.Dispatch(

@@ -42,7 +42,7 @@ class OnServer(base.Command):
 
 
 class ShowSettings(OnServer, base.ShowOne):
-    """Show whether a server is protected, offloaded or scheduled"""
+    """Show a server's protection, offload, schedule and recovery"""
 
     def take_action(self, parsed_args: argparse.Namespace) -> base.Record:
         shown = self.read(self.find(parsed_args.server, parsed_args))

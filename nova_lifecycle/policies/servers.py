@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Rules of a server's protection, disk copies and schedule."""
+"""Rules of a server's protection, disk copies, schedule and recovery."""
 
 from nova_lifecycle.policies import base
 
@@ -13,6 +13,7 @@ ALL_PROTECTED = f'{base.PREFIX}:protected:all_projects'
 UNDO_REBUILD = f'{base.PREFIX}:servers:undo_rebuild'
 DELETE_COPY = f'{base.PREFIX}:servers:delete_disk_copy'
 SCHEDULE = f'{base.PREFIX}:servers:schedule'
+RECOVERY = f'{base.PREFIX}:servers:recovery'
 
 RULES = [
     base.rule(
@@ -46,4 +47,8 @@ RULES = [
         "Set, remove or skip a schedule. To set one also needs Nova's rules "
         'for the stop and the start.',
         f'PUT {_SERVER}', f'POST {_SERVER}/action (skip_schedule)'),
+    base.rule(
+        RECOVERY, base.PROJECT_MEMBER_OR_ADMIN,
+        'Choose what is done with a server if its host dies.',
+        f'PUT {_SERVER}'),
 ]

@@ -5,10 +5,16 @@ Nova gives members the word "Error": an event's details are for admins, and a
 fault shows only in the ERROR state. The action's message is open to them.
 """
 
+from collections import abc
+import dataclasses
+import uuid as uuids
+
 from nova.compute import instance_actions
 from nova.compute import utils as compute_utils
 from nova.db.main import api as db
+from nova.db.main import models
 from nova import objects
+import sqlalchemy as sa
 
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters.nova import rpc
@@ -16,6 +22,47 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+
+# Entries that tell the owner something, and that nobody asked for.
+HOST_FAILED = 'host_failed'
+RECOVERY_WAITING = 'recovery_waiting'
+RECOVERED = 'recovered'
+NOT_RECOVERED = 'not_recovered'
+HOST_RETURNED = 'host_returned'
+NOTICES = (
+    HOST_FAILED, RECOVERY_WAITING, RECOVERED, NOT_RECOVERED, HOST_RETURNED)
+
+_ACTIONS = models.InstanceAction.__table__
+
+
+@dataclasses.dataclass(frozen=True)
+class Notice:
+    action: str
+    message: str
+
+
+@rows.writer
+def tell(
+    context: types.Context, occasion: str, owners: abc.Mapping[str, str],
+    notice: Notice,
+) -> None:
+    """Add a notice to the logs that do not have it yet for this occasion.
+
+    :param owners: by server, its project.
+    """
+    request_id = 'req-' + str(uuids.uuid5(
+        uuids.NAMESPACE_OID, f'{occasion} {notice.action} {notice.message}'))
+    told = set(context.session.scalars(
+        sa.select(_ACTIONS.c.instance_uuid)
+        .where(_ACTIONS.c.request_id == request_id,
+               _ACTIONS.c.instance_uuid.in_(list(owners)))))
+    if untold := owners.keys() - told:
+        context.session.execute(sa.insert(_ACTIONS), [
+            {'instance_uuid': server_id, 'project_id': owners[server_id],
+             'request_id': request_id, 'action': notice.action,
+             'message': notice.message[:rows.MAX_VALUE_LENGTH],
+             'start_time': clock.now(), 'updated_at': clock.now()}
+            for server_id in sorted(untold)])
 
 
 def describe(error: Exception) -> str:
@@ -102,9 +149,10 @@ def since_request(
 def newest_first(
     context: types.Context, uuid: str, limit: int | None = 100,
 ) -> list[objects.InstanceAction]:
+    """Return what has been asked of a server, which leaves out notices."""
     return sorted(
-        objects.InstanceActionList.get_by_instance_uuid(
-            context, uuid, limit=limit),
+        (each for each in objects.InstanceActionList.get_by_instance_uuid(
+            context, uuid, limit=limit) if each.action not in NOTICES),
         key=lambda action: -action.id)
 
 

@@ -16,6 +16,7 @@ from nova_lifecycle.evacuation.planning import disks
 from nova_lifecycle.evacuation.planning import planner
 from nova_lifecycle.evacuation import queries
 from nova_lifecycle.evacuation import records
+from nova_lifecycle.evacuation import recovery
 from nova_lifecycle.evacuation import rules
 from nova_lifecycle.stop import service as stop
 from nova_lifecycle.trash import service as trash
@@ -41,10 +42,12 @@ class Ticket:
     def arrival(self, job: records.Job) -> tuple[str, str | None]:
         """Return the state that it would arrive in, and a note on that."""
         server = self.server
+        chosen = recovery.of(server.instance) == recovery.STOPPED
         arrives = rules.arrival_state(
-            server.instance, job.arrive_stopped or server.encrypted)
+            server.instance, job.arrive_stopped or server.encrypted or chosen)
         return arrives, rules.arrival_note(
-            server.instance.vm_state, arrives, self.loses, server.encrypted)
+            server.instance.vm_state, arrives, self.loses, server.encrypted,
+            chosen)
 
 
 class Placer(abc.ABC):
@@ -278,7 +281,8 @@ def judge(
 ) -> rules.Verdict:
     return rules.judge_server(
         server, trash.LACKS_ROOT in server.instance.system_metadata, live_on,
-        stop.is_leaving_host(server.instance))
+        stop.is_leaving_host(server.instance),
+        recovery.of(server.instance) == recovery.MANUAL)
 
 
 def live_left(

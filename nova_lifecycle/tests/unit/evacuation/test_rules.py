@@ -26,6 +26,24 @@ def instances():
 
 class RulesTest(testtools.TestCase):
 
+    def test_an_owner_is_told_the_cause_and_no_host(self):
+        local = evacuate.Server(types.SimpleNamespace(
+            system_metadata={}, disable_terminate=False), ['root'], None, None)
+        for reason, cause in (
+            (rules.MANUAL, 'manual'),
+            (rules.disks_unknown({'node7'}, set()), 'not yet known'),
+            (rules.refuse_loss(local, False), 'kept until'),
+            (rules.no_host(['in zone z'], 1, True, ['node7'], []), 'its zone'),
+            (rules.with_trash(rules.no_host([], 2, False, ['node7'], []),
+                              (1, 2, 3, 4)), 'No host has room'),
+            (rules.not_placed('node7 is away', False), 'service is away'),
+            (rules.unsupported('a vTPM'), 'device'),
+            ('Something new about node7.', 'administrator'),
+            (None, 'administrator'),
+        ):
+            self.assertIn(cause, rules.for_owner(reason))
+            self.assertNotIn('node7', rules.for_owner(reason))
+
     def test_only_a_server_that_was_running_is_booted(self):
         for instance in instances():
             self.assertNotEqual('active', rules.arrival_state(instance, True))

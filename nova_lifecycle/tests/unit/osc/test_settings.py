@@ -6,6 +6,7 @@ from unittest import mock
 
 from nova_lifecycle.osc import protection
 from nova_lifecycle.osc import rebuild
+from nova_lifecycle.osc import recovery
 from nova_lifecycle.osc import schedule
 from nova_lifecycle.tests.unit.osc import base
 from nova_lifecycle.tests.unit.osc import test_stop
@@ -42,6 +43,14 @@ class SettingsTest(base.CommandTestCase):
         ):
             self.run_command(command, f'web {line}')
             self.assertEqual(body, self.changes()[-1][2])
+
+    def test_recovery(self):
+        self.run_command(recovery.SetRecovery, 'manual web')
+        self.assertEqual([('PUT', WEB, {'server': {'recovery': 'manual'}})],
+                         self.changes())
+        self.use_cloud('1.4')
+        self.assertIn(
+            '1.5', self.run_failing(recovery.SetRecovery, 'manual web'))
 
     def test_one_refusal_does_not_stop_the_rest(self):
         self.reply('PUT', '/os-lifecycle/servers/db', 409)

@@ -17,6 +17,7 @@ start_offloaded = start.start
 #: From then on the sweep deletes it, once its server does not need it.
 record_snapshot = store.add_snapshot
 forget_snapshot = store.forget_snapshot
+recorded_snapshots = store.snapshots
 delete_snapshot = snapshots.try_delete
 delete_unneeded_snapshot = snapshots.delete_alone
 await_host = start.await_host

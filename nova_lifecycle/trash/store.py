@@ -90,6 +90,12 @@ def manifest(context: ty.Any, server_id: str) -> Manifest | None:
     return next(iter(base.read(context, Manifest, query)), None)
 
 
+def manifests(context: ty.Any, length: int, after: str) -> list[Manifest]:
+    key = MANIFESTS.c.server_id
+    return base.read(context, Manifest, sa.select(MANIFESTS).where(
+        key > after).order_by(key).limit(length))
+
+
 @base.inserter
 def save_manifest(context: ty.Any, new: Manifest) -> None:
     drop_manifests(context, [new.server_id])

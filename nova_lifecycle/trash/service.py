@@ -8,9 +8,17 @@ from nova_lifecycle.trash import gaps
 from nova_lifecycle.trash import listing
 from nova_lifecycle.trash import notifications
 from nova_lifecycle.trash import recovery
+from nova_lifecycle.trash import restore
 from nova_lifecycle.trash import retention
+from nova_lifecycle.trash import store
 
 move_to_trash = delete.move_to_trash
+restore_server = restore.restore
+set_deadline = control.update
+manifests = store.manifests
+rules = store.page
+rule_of = store.get
+delete_rule = store.delete
 finish_without_host = recovery.finish_without_host
 retention_of = retention.for_project
 is_on = retention.trash_is_on
@@ -21,6 +29,7 @@ announce = notifications.send
 usage = listing.usage
 
 DELETED_AT = entry.DELETED_AT
+HELD = entry.HELD
 RELEASE = entry.RELEASE
 LACKS_ROOT = entry.LACKS_ROOT
 TO_CONNECT = entry.TO_CONNECT

@@ -37,6 +37,8 @@ class ApiError(exceptions.CommandError):
     def __init__(self, response: ty.Any) -> None:
         self.status_code: int = response.status_code
         self.reason = _reason(response)
+        #: Such as ``lifecycle.held``; None for a refusal of Nova's own.
+        self.error_code = _fault(response).get('error_code')
         detail = f'HTTP {self.status_code}'
         request_id = response.headers.get('X-OpenStack-Request-Id')
         if request_id:
@@ -48,14 +50,21 @@ class NotFound(ApiError):
     """A 404."""
 
 
-def _reason(response: ty.Any) -> str:
+def _fault(response: ty.Any) -> Json:
     # Nova and Keystone wrap an error in one key that names its kind. A
     # proxy's HTML page is of no use on a terminal.
     try:
         (error,) = response.json().values()
-        return str(error['message']).strip()
-    except (ValueError, AttributeError, KeyError, TypeError):
-        return response.reason or 'The request failed'
+    except (ValueError, AttributeError):
+        return {}
+    return error if isinstance(error, dict) else {}
+
+
+def _reason(response: ty.Any) -> str:
+    fault = _fault(response)
+    if 'message' in fault:
+        return str(fault['message']).strip()
+    return response.reason or 'The request failed'
 
 
 def _parse_version(text: str) -> Version:
@@ -118,7 +127,8 @@ class Client:
         return other
 
     @property
-    def _version(self) -> Version:
+    def version(self) -> Version:
+        """What it sends: 1.0 until the cloud has been asked for features."""
         return min(self._ceiling, self._cloud_version)
 
     def request(
@@ -139,7 +149,7 @@ class Client:
             if value is not None and value is not False
         }
         response = self._send(
-            method, url, _text(self._version), json=body, params=query)
+            method, url, _text(self.version), json=body, params=query)
         if not response.content:
             return {}
         try:
@@ -205,6 +215,12 @@ class Client:
             reply.get('version', {}).get('max_version', '1.0'))
         return dict(reply.get('features', {}))
 
+    def discover(self, seconds: float) -> None:
+        """Ask for the features now, and wait no longer than this."""
+        quick = self.impatient(seconds)
+        self.features = quick.features
+        self._cloud_version = quick._cloud_version
+
     def has_feature(self, feature: str) -> bool:
         return bool(self.features and self.features.get(feature))
 
@@ -215,7 +231,7 @@ class Client:
                 f'no {ROOT}. Ask its operator to install and enable it.')
 
     def supports(self, version: Version) -> bool:
-        return self.features is not None and self._version >= version
+        return self.features is not None and self.version >= version
 
     def require(self, version: Version, what: str) -> None:
         if not self.supports(version):

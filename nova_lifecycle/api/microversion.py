@@ -19,6 +19,7 @@ VERSIONS: list[Version] = [
     (1, 4),  # Protection, undo of a rebuild, and schedules.
     (1, 5),  # Fencing, recovery, drains and survival.
     (1, 6),  # Deleted projects, and transfers.
+    (1, 7),  # What a stop would do, among a server's settings.
 ]
 MIN_VERSION, MAX_VERSION = VERSIONS[0], VERSIONS[-1]
 

@@ -29,6 +29,8 @@ V1_4: Version = (1, 4)
 V1_5: Version = (1, 5)
 #: Deleted projects, and transfers.
 V1_6: Version = (1, 6)
+#: What a stop would do.
+V1_7: Version = (1, 7)
 
 
 class ApiError(exceptions.CommandError):

@@ -12,8 +12,8 @@ from nova_lifecycle.osc import client
 
 API_NAME = 'lifecycle'
 API_VERSION_OPTION = 'os_lifecycle_api_version'
-DEFAULT_API_VERSION = '1.6'
-API_VERSIONS = ('1.0', '1.1', '1.2', '1.3', '1.4', '1.5', '1.6')
+DEFAULT_API_VERSION = '1.7'
+API_VERSIONS = ('1.0', '1.1', '1.2', '1.3', '1.4', '1.5', '1.6', '1.7')
 
 
 def make_client(instance: ty.Any) -> client.Client:

@@ -22,7 +22,7 @@ class PluginTest(base.LifecycleTestCase):
         found = self.call(
             'GET', 'os-lifecycle', api=self.api_fixture.other_api)
         self.assertEqual(
-            {'min_version': '1.0', 'max_version': '1.6'}, found['version'])
+            {'min_version': '1.0', 'max_version': '1.7'}, found['version'])
         self.assertTrue(found['features']['trash'])
         self.flags(reclaim_instance_interval=0)
         self.assertFalse(self.call('GET', 'os-lifecycle')['features']['trash'])
@@ -34,7 +34,7 @@ class PluginTest(base.LifecycleTestCase):
         ):
             for asked, status, echoed in (
                 (None, 200, default), ('1.0', 200, '1.0'),
-                ('latest', 200, '1.6'), ('1.7', 406, None),
+                ('latest', 200, '1.7'), ('1.8', 406, None),
                 ('0.9', 406, None), ('2.0', 406, None), ('1', 400, None),
                 ('', 400, None), ('one.zero', 400, None), ('1.0.0', 400, None),
                 ('1.-1', 400, None), ('1.' + '9' * 5000, 400, None),

@@ -181,7 +181,7 @@ class RestoreTest(TrashTestCase):
             'lifecycle:stopped': True, 'lifecycle:name': 'old-*'}})],
             self.changes())
         self.assertEqual(
-            '1.6', self.http.last_request.headers[client.VERSION_HEADER])
+            '1.7', self.http.last_request.headers[client.VERSION_HEADER])
 
     def test_an_older_cloud_has_no_options(self):
         self.use_cloud('1.2')

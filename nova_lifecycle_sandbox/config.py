@@ -10,6 +10,7 @@ from urllib import parse
 
 import yaml
 
+from nova_lifecycle_sandbox.bmc import devices
 from nova_lifecycle_sandbox import errors
 from nova_lifecycle_sandbox import layout
 
@@ -193,8 +194,17 @@ class Config:
     def host(self, name: str) -> Ini:
         """What sets one compute host apart; ``--set`` can't change it."""
         state = self.paths.host_state(name)
-        return {'DEFAULT': {'host': name, 'state_path': state},
+        return {'DEFAULT': {'host': name, 'state_path': state,
+                            'my_ip': self.settings.address(name)},
                 'oslo_concurrency': {'lock_path': state / 'lock'}}
+
+    def fencing(self) -> Ini:
+        return {'lifecycle': {
+            'fence_automatic': True,
+            'fence_devices_file': self.paths.fence_devices,
+            'fence_probe_port': self.settings.host_port,
+            'evacuation_automatic': True,
+        }} if self.settings.fencing else {}
 
     def top_level(self) -> Ini:
         """With cells, as DevStack has it: no cell can call the top."""
@@ -205,7 +215,8 @@ class Config:
         } if self.settings.cell_conductors else {}
 
     def _write_nova(self, overrides: Ini) -> None:
-        nova = merge(self.common(), self.nova(), self.top_level(), overrides)
+        nova = merge(self.common(), self.nova(), self.top_level(),
+                     self.fencing(), overrides)
         self.write_ini('nova', nova)
         # A cell has no API database, and a compute no database at all.
         for section in _DATABASE_SECTIONS:
@@ -229,12 +240,20 @@ class Config:
         for name, ini in self.services().items():
             self.write_ini(name, merge(self.common(), ini))
         self._write_nova(overrides)
+        if self.settings.fencing:
+            self._write_fence_devices()
         clouds = {
             name: {'auth': self.credentials(name),
                    'region_name': layout.REGION, 'identity_api_version': '3'}
             for name in CLOUDS}
         layout.write_atomically(
             self.paths.clouds_yaml, yaml.safe_dump({'clouds': clouds}))
+
+    def _write_fence_devices(self) -> None:
+        layout.write_atomically(self.paths.fence_devices, yaml.safe_dump({
+            host: devices.of_host(self.settings, host)
+            for host in self.settings.hosts}, sort_keys=False))
+        self.paths.fence_devices.chmod(0o600)
 
     def write_ini(self, name: str, ini: Ini) -> None:
         lines = []

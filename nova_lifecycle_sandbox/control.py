@@ -12,6 +12,7 @@ import signal
 from nova_lifecycle import patching
 from nova_lifecycle.patching import operations
 from nova_lifecycle.patching import tree
+from nova_lifecycle_sandbox.bmc import devices
 from nova_lifecycle_sandbox import config
 from nova_lifecycle_sandbox import embedded
 from nova_lifecycle_sandbox import errors
@@ -84,6 +85,7 @@ class Sandbox:
         cells: int = 1,
         ceph: bool = False,
         galera: bool = False,
+        fencing: bool = False,
     ) -> None:
         """Start a new cloud, or the stopped one in the directory.
 
@@ -98,6 +100,8 @@ class Sandbox:
                 f'{hosts}.')
         self.paths.check_name()
         _cloud_class(full).check_machine(self.paths, shape)
+        if fencing:
+            devices.check_machine(embedded.SYSTEM_PATH)
         if plugins := config.enabled_plugins(overrides):
             _check_patched()
         if self.paths.root.exists() and not self.paths.root.is_dir():
@@ -117,6 +121,7 @@ class Sandbox:
                     secrets.token_hex(12), cell_count=cells,
                     blocks={name: reserve() for name in shape.extras})
             settings.host_count = hosts or settings.host_count
+            settings.fencing = fencing
             self._prepare_directory(settings)
             cloud = self.cloud(settings)
             try:
@@ -178,7 +183,8 @@ class Sandbox:
         """End every process. The files stay, for a later ``up``."""
         self.paths.load()
         with self._locked():
-            self.processes.kill_all()
+            while self.processes.running():  # A BMC may just have begun one.
+                self.processes.kill_all()
 
     def _running_cloud(self, name: str, host: bool) -> embedded.EmbeddedCloud:
         cloud = self.cloud()
@@ -201,12 +207,44 @@ class Sandbox:
             self.paths.failed_mark(host).touch()
             cloud.admin.set_forced_down(host, True)
 
+    def cut_power(self, host: str) -> None:
+        """Kill a host and its guests, and tell Nova nothing."""
+        self._running_cloud(host, host=True).supply(host).cut()
+
+    def fail_compute(self, host: str) -> None:
+        """Kill nova-compute. The host and its guests run on."""
+        self._powered_cloud(host).fail_compute(host)
+
+    def partition_host(self, host: str) -> None:
+        """Cut a host off from all but its storage. Its guests run on."""
+        self._powered_cloud(host).partition(host)
+
+    def _powered_cloud(self, host: str) -> embedded.EmbeddedCloud:
+        cloud = self._running_cloud(host, host=True)
+        if not cloud.supply(host).is_on():
+            raise errors.SandboxError(
+                f'{host} is off. Start it: nova-lifecycle sandbox '
+                f'recover-host {self.paths.root} {host}')
+        return cloud
+
+    def fail_bmc(self, host: str) -> None:
+        """Kill a host's BMC, for both of its protocols."""
+        if not self._running_cloud(host, host=True).settings.fencing:
+            raise errors.SandboxError(
+                f'{host} has no BMC. Start the sandbox with --fencing.')
+        self.processes.kill(*devices.services(host))
+
     def recover_host(self, host: str) -> None:
-        """Start a host, let it clean up, then lift the forced-down mark."""
+        """Undo a host's faults, let it clean up, then lift the mark."""
         cloud = self._running_cloud(host, host=True)
         with self._locked():
-            cloud.start_service(host)
-            self.paths.failed_mark(host).unlink(missing_ok=True)
+            cloud.rejoin(host)
+            self.paths.service_mark(host).unlink(missing_ok=True)
+            cloud.power_on(host)
+            cloud.wait_for_hosts(host)
+            # Only now, or a fence that has waited for it would strike.
+            for name in devices.services(host) * cloud.settings.fencing:
+                cloud.start_service(name)
             try:
                 cloud.admin.set_forced_down(host, False)
             except rest.RequestFailed as exc:

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import json
 import pathlib
+import queue
+import shutil
 import time
 import typing as ty
 import uuid
@@ -29,6 +31,7 @@ from oslo_utils import strutils
 
 from nova_lifecycle_sandbox import disk
 from nova_lifecycle_sandbox import layout
+from nova_lifecycle_sandbox import power
 
 CONF = nova.conf.CONF
 CONF.register_opts([
@@ -38,10 +41,15 @@ CONF.register_opts([
     cfg.FloatOpt(
         'spawn_delay', default=0, min=0,
         help='Seconds that it takes to create a guest.'),
+    cfg.FloatOpt(
+        'live_migration_time', default=0, min=0,
+        help="Seconds that it takes to copy a guest's memory."),
 ], group='sandbox')
 
 # In a flavor's extra specs: keep the disk on the host, whatever the option.
 LOCAL_DISK_SPEC = 'sandbox:local_disk'
+# Likewise, in place of the option.
+MIGRATION_TIME_SPEC = 'sandbox:live_migration_time'
 
 Any = ty.Any
 
@@ -56,6 +64,8 @@ class FileDriver(fake.FakeDriver):
         self._local = pathlib.Path(CONF.state_path, 'instances')
         self._guests = pathlib.Path(CONF.state_path, 'guests')
         self._guests.mkdir(exist_ok=True)
+        # For each guest that is leaving: True completes it, False aborts it.
+        self._verdicts: dict[str, queue.SimpleQueue[bool]] = {}
 
     # The host
 
@@ -66,6 +76,9 @@ class FileDriver(fake.FakeDriver):
         return dict(super().get_available_resource(nodename),
                     uuid=node.get_local_node_uuid(),
                     disk_available_least=None)
+
+    def get_host_ip_addr(self) -> str:
+        return str(CONF.my_ip)
 
     def list_instance_uuids(self) -> list[str]:
         return [path.name for path in self._guests.glob('[!.]*')]
@@ -328,22 +341,68 @@ class FileDriver(fake.FakeDriver):
         self._launch(instance, power_on)
 
     def check_can_live_migrate_destination(
-        self, context: Any, instance: objects.Instance, *args: Any,
-        **kwargs: Any,
+        self, context: Any, instance: objects.Instance, src_compute_info: Any,
+        dst_compute_info: Any, block_migration: bool | None = False,
+        disk_over_commit: bool | None = False,
     ) -> Any:
-        if not self.instance_on_disk(instance):
-            raise exception.MigrationPreCheckError(
-                reason='The sandbox live-migrates on shared storage only.')
-        return super().check_can_live_migrate_destination(
-            context, instance, *args, **kwargs)
+        shared = self.instance_on_disk(instance)
+        if block_migration == shared:
+            raise exception.MigrationPreCheckError(reason=(
+                'Block migration is not for shared storage.' if shared else
+                'A disk that is not shared needs block migration.'))
+        data = super().check_can_live_migrate_destination(
+            context, instance, src_compute_info, dst_compute_info, not shared,
+            disk_over_commit)
+        data.is_shared_block_storage = data.is_shared_instance_path = shared
+        return data
 
-    def post_live_migration_at_source(
-        self, context: Any, instance: objects.Instance, network_info: Any,
-    ) -> None:
-        self._undefine(instance)
+    def _copy_memory(self, instance: objects.Instance) -> bool:
+        """Take the time that it would, and return False if aborted."""
+        seconds = float(instance.flavor.extra_specs.get(
+            MIGRATION_TIME_SPEC, CONF.sandbox.live_migration_time))
+        verdict = self._verdicts[instance.uuid] = queue.SimpleQueue()
+        try:
+            return verdict.get(timeout=seconds)
+        except queue.Empty:
+            return True
+        finally:
+            del self._verdicts[instance.uuid]
 
-    def post_live_migration_at_destination(
-        self, context: Any, instance: objects.Instance, *args: Any,
-        **kwargs: Any,
+    def _hand_over(self, instance: objects.Instance, dest: str) -> bool:
+        """Move the guest in one step, if the destination is there."""
+        paths = layout.Layout('.')
+        supply = power.Supply(paths, dest)
+        with supply.switching():
+            if not supply.is_on() or paths.partition_mark(dest).exists():
+                return False
+            if (local := self._local / instance.uuid).exists():
+                shutil.copytree(
+                    local, paths.host_state(dest) / 'instances' / local.name,
+                    dirs_exist_ok=True)
+            (self._guests / instance.uuid).rename(
+                paths.guests(dest) / instance.uuid)
+        return True
+
+    def live_migration(
+        self, context: Any, instance: objects.Instance, dest: str,
+        post_method: Any, recover_method: Any, block_migration: bool = False,
+        migrate_data: Any = None,
     ) -> None:
-        self._define(instance, instance.power_state)
+        if not self._copy_memory(instance):
+            recover_method(context, instance, dest, migrate_data,
+                           migration_status='cancelled')
+        elif (self._state(instance) != power_state.SHUTDOWN and
+              self._hand_over(instance, dest)):
+            post_method(context, instance, dest, block_migration, migrate_data)
+        else:
+            recover_method(context, instance, dest, migrate_data)
+
+    def live_migration_force_complete(
+        self, instance: objects.Instance,
+    ) -> None:
+        if verdict := self._verdicts.get(instance.uuid):
+            verdict.put(True)
+
+    def live_migration_abort(self, instance: objects.Instance) -> None:
+        if verdict := self._verdicts.get(instance.uuid):
+            verdict.put(False)

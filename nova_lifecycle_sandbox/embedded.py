@@ -7,14 +7,19 @@ import functools
 import importlib.util
 import json
 import os
+import signal
 import sqlite3
 import sys
 import sysconfig
 
+import psutil
+
+from nova_lifecycle_sandbox.bmc import devices
 from nova_lifecycle_sandbox import config
 from nova_lifecycle_sandbox import errors
 from nova_lifecycle_sandbox import layout
 from nova_lifecycle_sandbox import ports
+from nova_lifecycle_sandbox import power
 from nova_lifecycle_sandbox import processes
 from nova_lifecycle_sandbox import provision
 from nova_lifecycle_sandbox import rest
@@ -79,7 +84,17 @@ class EmbeddedCloud:
                for api in self.settings.apis},
         }
 
+    def fencing_services(self) -> list[str]:
+        return ['probes', *devices.services(*self.settings.hosts)
+                ] if self.settings.fencing else []
+
     def command(self, name: str) -> abc.Sequence[object]:
+        if name == 'probes':
+            return (*PYTHON, 'nova_lifecycle_sandbox.probes', self.paths.root)
+        if name in self.fencing_services():
+            host, protocol = name.split('-')
+            return (*PYTHON, f'nova_lifecycle_sandbox.bmc.{protocol}',
+                    self.paths.root, host)
         if name in self.settings.hosts:
             return (*SERVE, 'compute', self.paths.conf(name))
         if name in self.settings.cell_conductors:
@@ -91,7 +106,7 @@ class EmbeddedCloud:
 
     def services(self) -> list[str]:
         return [*self.settings.apis, *self.settings.cell_conductors,
-                *self.settings.hosts]
+                *self.settings.hosts, *self.fencing_services()]
 
     def port(self, name: str) -> int | None:
         """The port on which a service listens once it is ready."""
@@ -108,6 +123,15 @@ class EmbeddedCloud:
             if port := self.port(name):
                 self.processes.wait_until(
                     name, functools.partial(ports.is_listening, port))
+            elif name in self.fencing_services():
+                self.processes.wait_until(
+                    name, functools.partial(self._has_a_socket, name))
+
+    def _has_a_socket(self, name: str) -> bool:
+        process = self.processes.find(name)
+        with contextlib.suppress(psutil.Error):
+            return bool(process and process.net_connections())
+        return False
 
     def heartbeats(self) -> dict[str, str | None]:
         # A host in a cell that is down has none.
@@ -139,9 +163,39 @@ class EmbeddedCloud:
 
     def guests(self, host: str) -> dict[str, bool]:
         """Ask a host's hypervisor for its guests, and whether each is on."""
-        files = (self.paths.host_state(host) / 'guests').glob('[!.]*')
         return {path.name: json.loads(path.read_text())['on']
-                for path in files}
+                for path in self.paths.guests(host).glob('[!.]*')}
+
+    # A host's faults
+
+    def supply(self, host: str) -> power.Supply:
+        return power.Supply(self.paths, host, self.processes)
+
+    def power_on(self, host: str) -> None:
+        with self.supply(host).switching():
+            self.paths.failed_mark(host).unlink(missing_ok=True)
+            self.launch(host)
+            if self.paths.partition_mark(host).exists():
+                self._set_link(host, up=False)
+
+    def fail_compute(self, host: str) -> None:
+        """Kill nova-compute for good; the guests run on."""
+        self.processes.kill(host)
+
+    def partition(self, host: str) -> None:
+        self.paths.partition_mark(host).touch()
+        self._set_link(host, up=False)
+
+    def rejoin(self, host: str) -> None:
+        if self.paths.partition_mark(host).exists():
+            self._set_link(host, up=True)
+            self.paths.partition_mark(host).unlink(missing_ok=True)
+
+    def _set_link(self, host: str, up: bool) -> None:
+        # A fake guest is only a file, and nova-compute is all that talks.
+        if self.processes.find(host):
+            self.processes.send_signal(
+                host, signal.SIGCONT if up else signal.SIGSTOP)
 
     # Databases
 
@@ -240,7 +294,8 @@ class EmbeddedCloud:
                  if not self.paths.failed_mark(host).exists()]
         progress(f'Starting {", ".join(["Nova", *hosts])}')
         self.start_nova(hosts)
-        self.wait_for(*others)
+        self.launch(*self.fencing_services())
+        self.wait_for(*others, *self.fencing_services())
         if new:
             provision.image(self.admin, *self.guest_image())
             provision.network(self.admin)

@@ -50,6 +50,8 @@ class Settings:
     cell_count: int = 1
     # The first port of Ceph's block and of Galera's, if it has them.
     blocks: dict[str, int] = dataclasses.field(default_factory=dict)
+    # Whether the last start had BMCs.
+    fencing: bool = False
 
     @property
     def shape(self) -> shapes.Shape:
@@ -84,6 +86,26 @@ class Settings:
     def port(self, name: str) -> int:
         return self.first_port + PORT_NAMES.index(name)
 
+    def _on_loopback(self, number: int) -> str:
+        # No two sandboxes that are running have the same first port.
+        high, low = divmod(self.first_port, 256)
+        return f'127.{high}.{low}.{number}'
+
+    def address(self, host: str) -> str:
+        return self._on_loopback(1 + self.hosts.index(host))
+
+    def bmc_address(self, host: str) -> str:
+        return self._on_loopback(101 + self.hosts.index(host))
+
+    @property
+    def host_port(self) -> int:
+        """Where each host, and each BMC, listens on its own address."""
+        return self.first_port
+
+    @property
+    def bmc_password(self) -> str:
+        return self.password[:16][::-1]  # IPMI takes no more than 20.
+
     def url(self, api: str) -> str:
         return f'http://{LOOPBACK}:{self.port(api)}{APIS[api][1]}'
 
@@ -96,6 +118,7 @@ class Layout:
         self.clouds_yaml = self.root / 'clouds.yaml'
         self.settings_file = self.root / 'sandbox.json'
         self.etc = self.root / 'etc'
+        self.fence_devices = self.etc / 'fence-devices.yaml'
         self.log = self.root / 'log'
         self.run = self.root / 'run'
         self.state = self.root / 'state'
@@ -108,6 +131,17 @@ class Layout:
 
     def failed_mark(self, host: str) -> pathlib.Path:
         return self.host_state(host) / 'failed'
+
+    def partition_mark(self, host: str) -> pathlib.Path:
+        return self.run / f'{host}.partitioned'
+
+    def service_mark(self, host: str) -> pathlib.Path:
+        """While it is there, a host does not restart its nova-compute."""
+        return self.run / f'{host}.service-failed'
+
+    def guests(self, host: str) -> pathlib.Path:
+        """Where the fake hypervisor keeps a file for each guest."""
+        return self.host_state(host) / 'guests'
 
     def check_name(self) -> None:
         name = str(self.root)

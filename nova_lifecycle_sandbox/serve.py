@@ -108,21 +108,30 @@ def point_cell(name: str, url: str) -> None:
     cell.save()
 
 
+def power_on(host: str) -> None:
+    """Start a host for its BMC."""
+    control = importlib.import_module('nova_lifecycle_sandbox.control')
+    control.Sandbox('.').cloud().power_on(host)
+
+
 def cinder(port: str, config_file: str) -> None:
-    """Run Cinder's API, scheduler and volume service in one process."""
+    """Run Cinder's API and its other services in one process."""
     # Cinder writes a downloaded image through eventlet's thread pool, which
     # never answers a second native thread. With no pool, it writes directly.
     os.environ['EVENTLET_THREADPOOL_SIZE'] = '0'
     importlib.import_module('cinder.monkey_patch').patch(backend='threading')
     sys.argv += ['--config-file', config_file]
     volume = importlib.import_module('cinder.cmd.volume')
+    importlib.import_module('cinder.cmd.backup')  # For its options.
     application = _application('cinder.wsgi.api')
     volume.priv_context.init(
         root_helper=volume.utils.get_root_helper().split())
     volume.os_brick.setup(volume.CONF)
     volume.service.Service.create(binary='cinder-scheduler').start()
-    # Last: a process sends heartbeats only for the last service to start,
-    # and Cinder makes no volume on a backend that seems to be down.
+    volume.service.Service.create(
+        binary='cinder-backup', service_name='backup', coordination=True,
+        process_number=1).start()
+    # Last: the process takes the id of the last service to start.
     (backend,) = volume.CONF.enabled_backends
     volume.service.Service.create(
         binary='cinder-volume', service_name=backend,
@@ -180,8 +189,8 @@ def _main() -> None:
     programs: dict[str, ty.Callable[..., None]] = {
         program.__name__: program
         for program in (
-            wsgi, nova_api, conductor, point_cell, cinder, compute, commands,
-            neutron_tables)}
+            wsgi, nova_api, conductor, point_cell, power_on, cinder, compute,
+            commands, neutron_tables)}
     name, *arguments = sys.argv[1:]
     del sys.argv[1:]  # The services parse sys.argv themselves.
     # The default spends a fifth of a start looking for garbage.

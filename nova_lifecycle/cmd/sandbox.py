@@ -33,16 +33,32 @@ def add_parser(subparsers: ty.Any) -> None:
         help='The number of compute hosts (default: 3, or 2 in each cell).')
     shapes.add_options(up)
     up.add_argument(
+        '--fencing', action='store_true',
+        help='Give each host a BMC, and fence and evacuate hosts that die.')
+    up.add_argument(
         '--set', action='append', default=[], dest='options',
         metavar='SECTION.OPTION=VALUE',
         help='Set an option in nova.conf. May be repeated.')
     add_action('down', _down, 'Stop the cloud. Its files stay.')
-    for name, action, summary in (
-        ('fail-host', _fail_host, 'Kill a host and mark it forced down.'),
-        ('recover-host', _recover_host, 'Bring a failed host back.'),
-    ):
-        add_action(name, action, summary).add_argument(
+    fail = add_action(
+        'fail-host', _fail_host, 'Kill a host and mark it forced down, or '
+        'give it another fault.')
+    recover = add_action(
+        'recover-host', _recover_host, 'Bring a failed host back.')
+    for sub in (fail, recover):
+        sub.add_argument(
             'host', metavar='HOST', help='host1, host2 and so on.')
+    kinds = fail.add_mutually_exclusive_group()
+    for option, summary in (
+        ('--unfenced', "Cut the host's power, and leave it unmarked."),
+        ('--service-only', 'Kill nova-compute. The guests run on.'),
+        ('--partition', 'Cut the host off from the control plane and the '
+                        'other hosts. The guests run on, with their storage.'),
+    ):
+        kinds.add_argument(option, action='store_true', help=summary)
+    fail.add_argument(
+        '--with-bmc', action='store_true',
+        help="Kill the host's BMC too. Needs up --fencing.")
 
 
 def _up(sandbox: ty.Any, args: argparse.Namespace) -> None:
@@ -52,7 +68,7 @@ def _up(sandbox: ty.Any, args: argparse.Namespace) -> None:
         print(f'{time.monotonic() - started:5.1f} s  {message}', flush=True)
 
     sandbox.up(args.hosts, options=args.options, progress=progress,
-               **vars(shapes.from_options(args)))
+               fencing=args.fencing, **vars(shapes.from_options(args)))
     progress('Ready. To use the cloud:')
     print(f'  export OS_CLIENT_CONFIG_FILE='
           f'{shlex.quote(str(sandbox.paths.clouds_yaml))}\n'
@@ -65,8 +81,18 @@ def _down(sandbox: ty.Any, args: argparse.Namespace) -> None:
 
 
 def _fail_host(sandbox: ty.Any, args: argparse.Namespace) -> None:
-    sandbox.fail_host(args.host)
-    print(f'{args.host} is dead and forced down.')
+    if args.unfenced:
+        fail, outcome = sandbox.cut_power, 'is dead, and Nova was not told'
+    elif args.service_only:
+        fail, outcome = sandbox.fail_compute, 'runs on without nova-compute'
+    elif args.partition:
+        fail, outcome = sandbox.partition_host, 'runs on, cut off'
+    else:
+        fail, outcome = sandbox.fail_host, 'is dead and forced down'
+    if args.with_bmc:
+        sandbox.fail_bmc(args.host)
+    fail(args.host)
+    print(f'{args.host} {outcome}.{" Its BMC is dead." * args.with_bmc}')
 
 
 def _recover_host(sandbox: ty.Any, args: argparse.Namespace) -> None:

@@ -4,6 +4,7 @@
 from collections import abc
 import contextlib
 import os
+import pathlib
 import shutil
 import subprocess
 
@@ -28,7 +29,10 @@ _PROGRAMS = (
     'libvirtd', 'mariadb-install-db', 'mariadbd', 'mcopy', 'mkfs.vfat',
     'nsenter', 'qemu-img', 'qemu-system-x86_64', 'setpriv', 'syslinux',
     'unshare', 'virsh', 'virtlogd')
-_BACKENDS = ('epmd', 'mariadb', 'rabbitmq')
+_BACKENDS = ('epmd', 'mariadb', 'rabbitmq', 'switch')
+# A bridge for the hosts, in a network namespace that has nothing else.
+_SWITCH = ('--net', 'sh', '-ec', 'ip link add name switch type bridge; '
+           'ip link set switch up; exec sleep infinity')
 
 
 class FullCloud(embedded.EmbeddedCloud):
@@ -78,6 +82,7 @@ class FullCloud(embedded.EmbeddedCloud):
     def environment(self) -> dict[str, str]:
         env = super().environment()
         env['PATH'] = f'{self.paths.state / "bin"}:{env["PATH"]}'
+        env['HOST_PORT'] = str(self.settings.host_port)
         if self.config.ceph:
             env['PYTHONPATH'] = os.pathsep.join(filter(None, (
                 env.get('PYTHONPATH'), str(self.config.ceph.modules))))
@@ -121,6 +126,7 @@ class FullCloud(embedded.EmbeddedCloud):
             return ('mariadbd', f'--defaults-file={self.paths.conf(name)}',
                     *['--wsrep-new-cluster'] * (name == self._founder))
         return {
+            'switch': _SWITCH,
             'scheduler': (*unpinned, 'nova-scheduler', *nova_conf),
             'nova': (*embedded.SERVE, 'nova_api', self.port(name)),
             'cinder': (*embedded.SERVE, 'cinder', self.port(name),
@@ -130,7 +136,25 @@ class FullCloud(embedded.EmbeddedCloud):
         }.get(name) or super().command(name)
 
     def command(self, name: str) -> abc.Sequence[object]:
-        return (*_CONTAINED, *self._program(name))
+        if name in self.fencing_services():  # These must see the hosts.
+            return super().command(name)
+        contained = (*_CONTAINED, *self._program(name))
+        if name in self.settings.hosts:
+            return ('sh', '-c', 'exec "$@" 3<"$0"', self._switch() / 'ns/net',
+                    *contained)
+        return contained
+
+    def _switch(self) -> pathlib.Path:
+        """The switch's folder in /proc."""
+        if not (process := self.processes.find('switch')):
+            raise errors.SandboxError('switch is not running.')
+        return pathlib.Path(f'/proc/{process.pid}')
+
+    def wait_for(self, *names: str) -> None:
+        if 'switch' in names:
+            self.processes.wait_until('switch', lambda: 'switch:' in (
+                self._switch() / 'net/dev').read_text())
+        super().wait_for(*names)
 
     def services(self) -> list[str]:
         shape = self.settings.shape
@@ -157,6 +181,19 @@ class FullCloud(embedded.EmbeddedCloud):
     def kill_compute(self, host: str) -> None:
         self._host_process(host, 'nova-compute').kill()
 
+    def fail_compute(self, host: str) -> None:
+        self.paths.service_mark(host).touch()
+        with contextlib.suppress(errors.SandboxError):  # Dead already.
+            self.kill_compute(host)
+
+    def _set_link(self, host: str, up: bool) -> None:
+        # A host that has no link yet reads the mark as it makes one.
+        if f'{host}:' in (self._switch() / 'net/dev').read_text():
+            subprocess.run(
+                ['nsenter', f'--net={self._switch() / "ns/net"}', 'ip', 'link',
+                 'set', host, 'up' if up else 'down'],
+                env={'PATH': embedded.SYSTEM_PATH})
+
     def guests(self, host: str) -> dict[str, bool]:
         def listed(*options: str) -> list[str]:
             return subprocess.check_output(
@@ -170,8 +207,8 @@ class FullCloud(embedded.EmbeddedCloud):
 
     def start_backends(self, progress: embedded.Progress) -> None:
         progress('Starting MariaDB and RabbitMQ')
-        self.launch('epmd')
-        self.wait_for('epmd')
+        self.launch('epmd', 'switch')
+        self.wait_for('epmd', 'switch')
         self.launch('rabbitmq')
         cluster, new = self.config.galera, not self.settings.provisioned
         if new:

@@ -20,6 +20,25 @@ _STAND_INS = {
               '[ "$1 $2" = "-t nfs" ] || exec /bin/mount "$@"\n'
               'share=${*: -2:1}\n'
               'exec /bin/mount --bind "${share#*:}" "${*: -1}"\n'),
+    # For cold migration. If the peer answers, its instances are reached by
+    # the link ../peers/ADDRESS: "ssh -o OPTION ADDRESS COMMAND...".
+    'ssh': ('#!/bin/bash\n'
+            'state=${0%/bin/*}\n'
+            'timeout 10 bash -c ": </dev/tcp/$3/$HOST_PORT" || exit 255\n'
+            'peer=$state/peers/$3\n'
+            'shift 3\n'
+            'exec "${@/#"$state/instances"/"$peer"}"\n'),
+    # "scp [-C] -r SOURCE TARGET", where either begins with "ADDRESS:".
+    'scp': ('#!/bin/bash\n'
+            'state=${0%/bin/*}\n'
+            'for path in "${@: -2}"; do\n'
+            '    if [[ $path = *:* ]]; then\n'
+            '        ssh -o - "${path%%:*}" true || exit 1\n'
+            '        path=$state/peers/${path/:"$state/instances"/}\n'
+            '    fi\n'
+            '    paths+=("$path")\n'
+            'done\n'
+            'exec cp -r "${paths[@]}"\n'),
     'mount.nfs': '#!/bin/sh\n',
     # Galera copies a node with rsync's daemon, which would run as nobody.
     'rsync': ('#!/bin/bash\n'
@@ -56,7 +75,7 @@ class FullConfig(config.Config):
     def neutron(self) -> config.Ini:
         return config.merge(super().neutron(), {
             'DEFAULT': {
-                'service_plugins': 'router',
+                'service_plugins': 'router,trunk',
                 # With the default domain, Neutron ignores a port's DNS name.
                 'dns_domain': 'sandbox.test.'},
             'ml2': {'extension_drivers': 'port_security,dns_domain_ports'},
@@ -80,11 +99,8 @@ class FullConfig(config.Config):
         }, self.ceph.nova() if self.ceph else {})
 
     def host(self, name: str) -> config.Ini:
-        own = super().host(name)
-        if self.ceph:  # Such hosts share no directory.
-            own['DEFAULT']['instances_path'] = (
-                self.paths.host_state(name) / 'instances')
-        return own
+        return config.merge(super().host(name), {'libvirt': {
+            'live_migration_inbound_addr': self.settings.address(name)}})
 
     def cinder(self) -> config.Ini:
         return {
@@ -98,6 +114,13 @@ class FullConfig(config.Config):
                     'cinder', 'resource_filters.json'),
                 'quota_volumes': 100,
                 'scheduler_driver_init_wait_time': 1,
+                # Of the services in one process, only one sends heartbeats.
+                'service_down_time': 10 * 365 * config.DAY,
+                'backup_driver':
+                    'cinder.backup.drivers.posix.PosixBackupDriver',
+                'backup_posix_path': self.paths.state / 'backups',
+                'backup_compression_algorithm': 'zstd',
+                'backup_file_size': 32 << 20,  # Each is held in memory.
                 'enabled_backends': 'nfs'},
             'database': self.database('cinder'),
             'nova': self.service_auth(),
@@ -106,6 +129,7 @@ class FullConfig(config.Config):
             'nfs': {
                 'volume_driver': 'cinder.volume.drivers.nfs.NfsDriver',
                 'nas_host': 'localhost',
+                'nfs_snapshot_support': True,
                 'nas_share_path': self.paths.state / 'volumes',
                 'nas_secure_file_operations': 'false',
                 'nas_secure_file_permissions': 'false'},
@@ -167,6 +191,16 @@ class FullConfig(config.Config):
                  **dict.fromkeys(('configure', 'read', 'write'), '.*')}
                 for name in hosts]}))
 
+    def _link_peers(self) -> None:
+        for host in self.settings.hosts:
+            # With Ceph, the hosts share no directory.
+            home = (self.paths.host_state(host) if self.ceph
+                    else self.paths.state)
+            (home / 'instances').mkdir(exist_ok=True)
+            link = self.paths.state / 'peers' / self.settings.address(host)
+            link.unlink(missing_ok=True)
+            link.symlink_to(home / 'instances')
+
     def write(self, overrides: config.Ini) -> None:
         super().write(overrides)
         for name in CONDUCTORS:
@@ -176,11 +210,9 @@ class FullConfig(config.Config):
         if self.ceph:
             self.write_ini('ceph', self.ceph.ini())
             self.ceph.link_bindings()
-            for host in self.settings.hosts:
-                (self.paths.host_state(host) / 'instances').mkdir(
-                    exist_ok=True)
-        for folder in ('bin', 'volumes', 'cinder'):
+        for folder in ('backups', 'bin', 'cinder', 'peers', 'volumes'):
             (self.paths.state / folder).mkdir(exist_ok=True)
+        self._link_peers()
         for name, script in _STAND_INS.items():
             (self.paths.state / 'bin' / name).write_text(script)
             (self.paths.state / 'bin' / name).chmod(0o755)

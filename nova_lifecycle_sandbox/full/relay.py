@@ -4,23 +4,34 @@
 import asyncio
 import contextlib
 import functools
+import pathlib
 import socket
 import threading
+import typing as ty
 
 from nova_lifecycle_sandbox import layout
+
+_POLL_INTERVAL = 0.5
 
 
 async def _copy(
     reader: asyncio.StreamReader, writer: asyncio.StreamWriter,
+    barrier: pathlib.Path | None,
 ) -> None:
     with contextlib.closing(writer), contextlib.suppress(OSError):
-        while data := await reader.read(1 << 16):
+        while True:
+            data = await reader.read(1 << 16)
+            while barrier and barrier.exists():
+                await asyncio.sleep(_POLL_INTERVAL)
+            if not data:
+                break
             writer.write(data)
             await writer.drain()
 
 
 async def _forward(
-    port: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter,
+    port: int, barrier: pathlib.Path | None, reader: asyncio.StreamReader,
+    writer: asyncio.StreamWriter,
 ) -> None:
     try:
         far_reader, far_writer = await asyncio.open_connection(
@@ -29,7 +40,8 @@ async def _forward(
         writer.close()
     else:
         await asyncio.gather(
-            _copy(reader, far_writer), _copy(far_reader, writer))
+            _copy(reader, far_writer, barrier),
+            _copy(far_reader, writer, barrier))
 
 
 class Relay:
@@ -48,9 +60,16 @@ class Relay:
     def _run(self) -> None:
         self._loop.run_forever()
 
-    def forward(self, port: int) -> None:
-        listener = socket.create_server((layout.LOOPBACK, port))
+    def _serve(self, address: str, port: int, handler: ty.Any) -> None:
+        listener = socket.create_server((address, port))
         self._servers.append(asyncio.run_coroutine_threadsafe(
-            asyncio.start_server(
-                functools.partial(_forward, port), sock=listener),
-            self._loop).result())
+            asyncio.start_server(handler, sock=listener), self._loop).result())
+
+    def forward(self, port: int, barrier: pathlib.Path | None = None) -> None:
+        """Relay a port. Nothing passes while the file BARRIER exists."""
+        self._serve(
+            layout.LOOPBACK, port, functools.partial(_forward, port, barrier))
+
+    def answer(self, address: str, port: int) -> None:
+        """Accept connections, only to close them."""
+        self._serve(address, port, lambda reader, writer: writer.close())

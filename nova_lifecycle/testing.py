@@ -46,6 +46,10 @@ class LifecycleFixture(fixtures.Fixture):
         self.addCleanup(conf.CONF.clear_override, 'enabled_plugins')
         self.addCleanup(
             conf.CONF.clear_override, 'non_inheritable_image_properties')
+        # It would ask every host a question in the midst of any test.
+        conf.CONF.set_override('survival_interval', 0, 'lifecycle')
+        self.addCleanup(
+            conf.CONF.clear_override, 'survival_interval', 'lifecycle')
         # The volumes of Nova's CinderFixture belong to no project.
         self.useFixture(fixtures.MonkeyPatch(
             'nova_lifecycle.adapters.cinder.owner_of', lambda *args: None))

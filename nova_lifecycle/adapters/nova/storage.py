@@ -22,7 +22,7 @@ LOG = logging.getLogger(__name__)
 
 Mappings: ty.TypeAlias = abc.Sequence[ty.Any]
 
-_IMAGE_NAMES = {'root': ('disk',), 'ephemeral': ('disk.local', 'disk.eph0')}
+IMAGE_NAMES = {'root': ('disk',), 'ephemeral': ('disk.local', 'disk.eph0')}
 
 #: Servers in one question, which has to be answered within the timeout.
 _BATCH = 50
@@ -150,7 +150,7 @@ def _look(
         return None
     if not on_disk and kind != 'lvm':
         return False
-    found = [any(map(exists, _IMAGE_NAMES[disk])) for disk in disks]
+    found = [any(map(exists, IMAGE_NAMES[disk])) for disk in disks]
     if on_disk and all(found):
         return True
     if any(found):

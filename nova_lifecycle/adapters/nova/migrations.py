@@ -18,7 +18,7 @@ from nova_lifecycle import states
 
 Migration: ty.TypeAlias = ty.Any
 
-_ENDED = (
+ENDED = (
     'confirmed', 'reverted', 'error', 'failed', 'completed', 'cancelled',
     'done')
 
@@ -151,12 +151,12 @@ def unfinished(context: types.Context, server_id: str) -> list[Unfinished]:
         sa.select(column.id, column.migration_type, column.status,
                   column.source_compute, column.dest_compute)
         .where(column.deleted == 0, column.instance_uuid == server_id,
-               column.status.not_in(_ENDED))
+               column.status.not_in(ENDED))
         .order_by(column.id.desc()))]
 
 
 def is_changing_cell(context: types.Context, server_id: str) -> bool:
     return any(
-        each.cross_cell_move and each.status not in _ENDED
+        each.cross_cell_move and each.status not in ENDED
         for each in objects.MigrationList.get_by_filters(
             context.elevated(), {'instance_uuid': server_id}))

@@ -27,7 +27,7 @@ _FIRST = {
 _Question = tuple[str, planner.Hosts, str | None]
 
 
-class _Trial(placing.Placer):
+class Trial(placing.Placer):
     """Keeps a tally, as answers that claim nothing do not add up."""
 
     def __init__(
@@ -96,7 +96,7 @@ def fill_in(
     moves: abc.Sequence[records.Move],
 ) -> None:
     """Write the likely fate of the job and its servers into their records."""
-    trial = _Trial(context, cell, job, moves)
+    trial = Trial(context, cell, job, moves)
     plan = planner.Planner()
     live_on: planner.Hosts | None = None
     for unit in placing.units(moves):
@@ -132,7 +132,7 @@ def fill_in(
 
 
 def _ready(
-    trial: _Trial, move: records.Move, live_on: planner.Hosts,
+    trial: Trial, move: records.Move, live_on: planner.Hosts,
 ) -> placing.Ticket | None:
     server = evacuate.inspect(trial.context, move.server_id)
     verdict = (placing.judge(server, live_on) if server

@@ -13,7 +13,7 @@ LOG = logging.getLogger(__name__)
 
 
 @api.once_a_request
-def _all(request: http.HttpRequest, kind: str) -> dict[str, str]:
+def known(request: http.HttpRequest, kind: str) -> dict[str, str]:
     if not policy.check((('identity', f'identity:list_{kind}'),), request):
         return {}
     try:
@@ -27,21 +27,21 @@ def _all(request: http.HttpRequest, kind: str) -> dict[str, str]:
 
 def user(request: http.HttpRequest, user_id: str | None) -> str | None:
     """The name if this user may read it, or else the id."""
-    known = _all(request, 'users')
+    found = known(request, 'users')
     if user_id == request.user.id:
         return str(request.user.username)
-    return user_id and known.get(user_id, user_id)
+    return user_id and found.get(user_id, user_id)
 
 
 def project(request: http.HttpRequest, project_id: str | None) -> str | None:
-    known = _all(request, 'projects')
+    found = known(request, 'projects')
     if project_id == request.user.project_id:
         return str(request.user.project_name)
-    return project_id and known.get(project_id, project_id)
+    return project_id and found.get(project_id, project_id)
 
 
 def user_id(request: http.HttpRequest, name_or_id: str) -> str:
     if name_or_id == request.user.username:
         return str(request.user.id)
-    ids = {name: key for key, name in _all(request, 'users').items()}
+    ids = {name: key for key, name in known(request, 'users').items()}
     return ids.get(name_or_id, name_or_id)

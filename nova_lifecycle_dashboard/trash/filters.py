@@ -31,7 +31,7 @@ class TrashFilter(tables.FilterAction):
     )
 
 
-def _moment(request: http.HttpRequest, text: str) -> str:
+def moment(request: http.HttpRequest, text: str) -> str:
     # Only with the year first: 02/03 is two different days.
     field = forms.DateTimeField(input_formats=['%Y-%m-%d %H:%M'])
     try:
@@ -49,7 +49,7 @@ def read(
 ) -> list[rest.Json]:
     """:param chosen: as a view's ``get_filters`` gives it."""
     for key in chosen.keys() & {'deleted_since', 'deleted_before'}:
-        scope[key] = _moment(request, chosen[key])
+        scope[key] = moment(request, chosen[key])
     if 'deleted_by' in chosen:
         scope['deleted_by'] = names.user_id(request, chosen['deleted_by'])
     part = chosen.get('name', '').casefold()

@@ -17,6 +17,7 @@ from nova_lifecycle_sandbox import config
 from nova_lifecycle_sandbox import embedded
 from nova_lifecycle_sandbox import errors
 from nova_lifecycle_sandbox.full import cloud as full_cloud
+from nova_lifecycle_sandbox import horizon as dashboard
 from nova_lifecycle_sandbox import layout
 from nova_lifecycle_sandbox import ports
 from nova_lifecycle_sandbox import processes
@@ -86,6 +87,7 @@ class Sandbox:
         ceph: bool = False,
         galera: bool = False,
         fencing: bool = False,
+        horizon: bool = False,
     ) -> None:
         """Start a new cloud, or the stopped one in the directory.
 
@@ -102,6 +104,8 @@ class Sandbox:
         _cloud_class(full).check_machine(self.paths, shape)
         if fencing:
             devices.check_machine(embedded.SYSTEM_PATH)
+        if horizon:
+            dashboard.check_installed()
         if plugins := config.enabled_plugins(overrides):
             _check_patched()
         if self.paths.root.exists() and not self.paths.root.is_dir():
@@ -121,7 +125,9 @@ class Sandbox:
                     secrets.token_hex(12), cell_count=cells,
                     blocks={name: reserve() for name in shape.extras})
             settings.host_count = hosts or settings.host_count
-            settings.fencing = fencing
+            settings.fencing, settings.horizon = fencing, horizon
+            if horizon:
+                settings.horizon_port = reserve(settings.horizon_port)
             self._prepare_directory(settings)
             cloud = self.cloud(settings)
             try:
@@ -129,6 +135,7 @@ class Sandbox:
                 cloud.start('lifecycle' in plugins, progress)
                 settings.provisioned = True
                 self.paths.save(settings)
+                self.processes.release()
             except BaseException:
                 self.processes.kill_all()
                 self.paths.clouds_yaml.unlink(missing_ok=True)
@@ -168,6 +175,7 @@ class Sandbox:
     def _prepare_directory(self, settings: layout.Settings) -> None:
         paths = self.paths
         self.paths.save(settings)
+        paths.horizon_url.unlink(missing_ok=True)
         stale = [paths.run]
         if not settings.provisioned:  # What a failed first start left.
             stale += [paths.etc, paths.log, paths.state]
@@ -255,6 +263,7 @@ class Sandbox:
                 self.processes.kill(host)
                 cloud.start_service(host)
                 cloud.admin.set_forced_down(host, False)
+            self.processes.release()
 
     # For tests of what happens when one service is away.
 
@@ -265,6 +274,7 @@ class Sandbox:
 
     def start_service(self, name: str) -> None:
         self._running_cloud(name, host=False).start_service(name)
+        self.processes.release()
 
     def fail_cell(self, cell: str) -> None:
         """Kill a cell's services, and hide its database from the top level."""
@@ -277,6 +287,7 @@ class Sandbox:
         cloud.point_cell(cell)
         cloud.launch(cell, *cloud.settings.hosts_in(cell))
         cloud.wait_for_hosts(*cloud.settings.hosts_in(cell))
+        self.processes.release()
 
     def pause_service(self, name: str) -> None:
         """Make a service hang: it takes connections and never answers."""

@@ -397,6 +397,11 @@ class FileDriver(fake.FakeDriver):
         else:
             recover_method(context, instance, dest, migrate_data)
 
+    def post_live_migration_at_destination(
+        self, *args: Any, **kwargs: Any,
+    ) -> None:
+        """Do nothing: the guest has arrived already."""
+
     def live_migration_force_complete(
         self, instance: objects.Instance,
     ) -> None:

@@ -17,6 +17,7 @@ import psutil
 from nova_lifecycle_sandbox.bmc import devices
 from nova_lifecycle_sandbox import config
 from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox import horizon
 from nova_lifecycle_sandbox import layout
 from nova_lifecycle_sandbox import ports
 from nova_lifecycle_sandbox import power
@@ -89,6 +90,8 @@ class EmbeddedCloud:
                 ] if self.settings.fencing else []
 
     def command(self, name: str) -> abc.Sequence[object]:
+        if name == 'horizon':
+            return horizon.command(self.paths, self.settings.horizon_port)
         if name == 'probes':
             return (*PYTHON, 'nova_lifecycle_sandbox.probes', self.paths.root)
         if name in self.fencing_services():
@@ -106,7 +109,8 @@ class EmbeddedCloud:
 
     def services(self) -> list[str]:
         return [*self.settings.apis, *self.settings.cell_conductors,
-                *self.settings.hosts, *self.fencing_services()]
+                *self.settings.hosts, *self.fencing_services(),
+                *['horizon'] * self.settings.horizon]
 
     def port(self, name: str) -> int | None:
         """The port on which a service listens once it is ready."""
@@ -123,6 +127,9 @@ class EmbeddedCloud:
             if port := self.port(name):
                 self.processes.wait_until(
                     name, functools.partial(ports.is_listening, port))
+            elif name == 'horizon':
+                self.processes.wait_until(name, functools.partial(
+                    horizon.is_ready, self.settings.horizon_port))
             elif name in self.fencing_services():
                 self.processes.wait_until(
                     name, functools.partial(self._has_a_socket, name))
@@ -276,6 +283,7 @@ class EmbeddedCloud:
 
     def start(self, plugin: bool, progress: Progress) -> None:
         new = not self.settings.provisioned
+        self.launch(*['horizon'] * self.settings.horizon)  # It is slow.
         self.start_backends(progress)
         progress('Creating the databases' if new else 'Checking the databases')
         self.sync_databases(plugin)
@@ -307,6 +315,12 @@ class EmbeddedCloud:
         progress('Waiting for the hosts')
         self.wait_for_hosts(*hosts)
         self.wait_for_scheduling()
+        if self.settings.horizon:
+            progress('Waiting for Horizon')
+            self.wait_for('horizon')
+            layout.write_atomically(
+                self.paths.horizon_url,
+                horizon.url(self.settings.horizon_port) + '\n')
 
     def wait_for_scheduling(self) -> None:
         def ready() -> bool:

@@ -50,8 +50,11 @@ class Settings:
     cell_count: int = 1
     # The first port of Ceph's block and of Galera's, if it has them.
     blocks: dict[str, int] = dataclasses.field(default_factory=dict)
-    # Whether the last start had BMCs.
+    # What the last start was asked for.
     fencing: bool = False
+    horizon: bool = False
+    # Kept from the first start that had Horizon.
+    horizon_port: int = 0
 
     @property
     def shape(self) -> shapes.Shape:
@@ -116,6 +119,7 @@ class Layout:
     def __init__(self, directory: str | os.PathLike[str]) -> None:
         self.root = pathlib.Path(directory).resolve()
         self.clouds_yaml = self.root / 'clouds.yaml'
+        self.horizon_url = self.root / 'horizon.url'
         self.settings_file = self.root / 'sandbox.json'
         self.etc = self.root / 'etc'
         self.fence_devices = self.etc / 'fence-devices.yaml'

@@ -65,6 +65,7 @@ class Processes:
         self._paths = paths
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._jobs: set[str] = set()
+        self._released: set[str] = set()
 
     def _record(self, name: str) -> pathlib.Path:
         return self._paths.run / f'{name}.pid'
@@ -97,10 +98,15 @@ class Processes:
                 [str(word) for word in argv], env=env, cwd=self._paths.root,
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log,
                 start_new_session=True)
+        self._released.discard(name)
         if job:
             self._jobs.add(name)
         if identity := _identity(child.pid):
             layout.write_atomically(self._record(name), identity)
+
+    def release(self) -> None:
+        """Let others, such as a BMC, kill what has been started so far."""
+        self._released = set(self._children)
 
     def wait_until(self, name: str, ready: abc.Callable[[], object]) -> None:
         """Wait for NAME, but fail as soon as anything we started dies."""
@@ -110,6 +116,8 @@ class Processes:
             done = ready()
             for other, child in self._children.items():
                 status = child.poll()
+                if other in self._released:
+                    continue
                 if status or (status == 0 and other not in self._jobs):
                     del self._children[other]
                     raise self._failure(other, f'exited with status {status}')

@@ -36,6 +36,10 @@ def add_parser(subparsers: ty.Any) -> None:
         '--fencing', action='store_true',
         help='Give each host a BMC, and fence and evacuate hosts that die.')
     up.add_argument(
+        '--horizon', action='store_true',
+        help='Run Horizon with the dashboard, at the address in '
+             'DIR/horizon.url.')
+    up.add_argument(
         '--set', action='append', default=[], dest='options',
         metavar='SECTION.OPTION=VALUE',
         help='Set an option in nova.conf. May be repeated.')
@@ -68,11 +72,15 @@ def _up(sandbox: ty.Any, args: argparse.Namespace) -> None:
         print(f'{time.monotonic() - started:5.1f} s  {message}', flush=True)
 
     sandbox.up(args.hosts, options=args.options, progress=progress,
-               fencing=args.fencing, **vars(shapes.from_options(args)))
+               fencing=args.fencing, horizon=args.horizon,
+               **vars(shapes.from_options(args)))
     progress('Ready. To use the cloud:')
     print(f'  export OS_CLIENT_CONFIG_FILE='
           f'{shlex.quote(str(sandbox.paths.clouds_yaml))}\n'
           f'  export OS_CLOUD=demo    # or alt_demo, or admin')
+    if args.horizon:
+        print(f'Horizon is at {sandbox.paths.horizon_url.read_text().strip()}'
+              f' with the users and password of clouds.yaml.')
 
 
 def _down(sandbox: ty.Any, args: argparse.Namespace) -> None:

@@ -5,6 +5,7 @@ from collections import abc
 import difflib
 import glob
 import importlib
+import itertools
 import os
 import typing as ty
 
@@ -182,6 +183,19 @@ def _features() -> ty.Any:
     return importlib.import_module('nova_lifecycle.plugin').FEATURES
 
 
+def _fencing(try_devices: bool) -> abc.Iterator[tuple[str, ty.Any]]:
+    """An item for each finding. It runs last, when the database is set up."""
+    if not _is_patched():
+        return
+    fencing = importlib.import_module('nova_lifecycle.fencing.check')
+    try:
+        for title, result in fencing.findings(try_devices):
+            yield title, lambda _commands, result=result: result
+    except Exception as error:
+        failure = Result(Code.FAILURE, f'Could not check: {error}')
+        yield fencing.TITLE, lambda _commands: failure
+
+
 class Checks(upgradecheck.UpgradeCommands):
 
     display_title = 'nova-lifecycle check'
@@ -193,3 +207,11 @@ class Checks(upgradecheck.UpgradeCommands):
         *((title, _guarded(check)) for each in _features()
           for title, check in each.checks.items()),
     )
+
+    def __init__(self, try_fence_devices: bool = False) -> None:
+        self._try_fence_devices = try_fence_devices
+
+    def check(self) -> Code:
+        self._upgrade_checks = itertools.chain(  # type: ignore[assignment]
+            type(self)._upgrade_checks, _fencing(self._try_fence_devices))
+        return super().check()

@@ -1,9 +1,16 @@
 # SPDX-License-Identifier: Apache-2.0
 """A Neutron mechanism driver for hosts that have no network agent."""
 
+from neutron.services.trunk.drivers import base as trunk
 from neutron_lib.api.definitions import portbindings
 from neutron_lib import constants
 from neutron_lib.plugins.ml2 import api
+
+
+class TrunkDriver(trunk.DriverBase):
+    """Neutron's trunks need a driver, though it has nothing to do."""
+
+    is_loaded = True
 
 
 class AgentlessDriver(api.MechanismDriver):
@@ -12,7 +19,9 @@ class AgentlessDriver(api.MechanismDriver):
     connectivity = portbindings.CONNECTIVITY_L2
 
     def initialize(self) -> None:
-        """Do nothing: there is no backend."""
+        self._trunks = TrunkDriver(
+            'lifecycle_sandbox', [portbindings.VIF_TYPE_TAP], ['vlan'],
+            can_trunk_bound_port=True)
 
     def bind_port(self, context: api.PortContext) -> None:
         if segments := context.segments_to_bind:

@@ -75,7 +75,7 @@ class FullConfig(config.Config):
     def neutron(self) -> config.Ini:
         return config.merge(super().neutron(), {
             'DEFAULT': {
-                'service_plugins': 'router',
+                'service_plugins': 'router,trunk',
                 # With the default domain, Neutron ignores a port's DNS name.
                 'dns_domain': 'sandbox.test.'},
             'ml2': {'extension_drivers': 'port_security,dns_domain_ports'},

@@ -18,6 +18,31 @@ function nova_lifecycle_install {
     nova_lifecycle patch apply --nova "$NOVA_DIR"
 }
 
+function nova_lifecycle_install_fence_agents {
+    if [[ $NOVA_LIFECYCLE_FENCE_AGENTS != True ]] || ! is_service_enabled n-cond; then
+        return 0
+    elif is_ubuntu; then
+        install_package fence-agents ipmitool snmp
+    elif [[ ${os_VENDOR:-} =~ AlmaLinux|CentOS|Rocky ]]; then
+        install_package --enablerepo=highavailability fence-agents-all
+    else
+        warn $LINENO "To fence hosts, install the fence agents by hand."
+    fi
+}
+
+function nova_lifecycle_disable_dashboard {
+    rm -f "$HORIZON_DIR"/openstack_dashboard/local/enabled/_[0-9]*_lifecycle*.py
+}
+
+# stack.sh builds Horizon's static files after this phase.
+function nova_lifecycle_configure_dashboard {
+    nova_lifecycle_disable_dashboard
+    if [[ $NOVA_LIFECYCLE_DASHBOARD == True ]]; then
+        cp "$NOVA_LIFECYCLE_DIR"/nova_lifecycle_dashboard/enabled/_[0-9]*.py \
+            "$HORIZON_DIR/openstack_dashboard/local/enabled/"
+    fi
+}
+
 # Print the files of the cell conductors, which do not read nova.conf.
 function nova_lifecycle_cell_confs {
     local cell
@@ -123,6 +148,7 @@ if is_service_enabled nova; then
     "stack pre-install")
         # Let git move a checkout that an earlier run patched.
         nova_lifecycle_unpatch
+        nova_lifecycle_install_fence_agents
         ;;
     "stack install")
         echo_summary "Installing nova-lifecycle"
@@ -145,6 +171,22 @@ if is_service_enabled nova; then
     "clean "*)
         nova_lifecycle_clean_keystone
         nova_lifecycle_clean
+        ;;
+    esac
+fi
+
+if is_service_enabled horizon; then
+    case "$1 ${2:-}" in
+    "stack install")
+        if ! is_service_enabled nova; then
+            setup_develop "$NOVA_LIFECYCLE_DIR"
+        fi
+        ;;
+    "stack post-config")
+        nova_lifecycle_configure_dashboard
+        ;;
+    "clean "*)
+        nova_lifecycle_disable_dashboard
         ;;
     esac
 fi

@@ -11,3 +11,4 @@ nova_conductor_image_full: "{{ nova_lifecycle_images }}/nova-conductor:{{ nova_l
 nova_super_conductor_image_full: "{{ nova_lifecycle_images }}/nova-conductor:{{ nova_lifecycle_tag }}"
 nova_compute_image_full: "{{ nova_lifecycle_images }}/nova-compute:{{ nova_lifecycle_tag }}"
 nova_compute_ironic_image_full: "{{ nova_lifecycle_images }}/nova-compute-ironic:{{ nova_lifecycle_tag }}"
+horizon_image_full: "{{ nova_lifecycle_images }}/horizon:{{ nova_lifecycle_tag }}"

@@ -87,3 +87,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The last scan for deleted owners failed. Its error says why.
+      - alert: NovaLifecycleFenceFailed
+        expr: nova_lifecycle_host_suspect{cause=~"fence_failed|no_device"} > 0
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.host }} is silent and cannot be fenced. See "openstack
+            host health list".
+      - alert: NovaLifecycleHostSuspect
+        expr: >-
+          max without (cause) (nova_lifecycle_host_suspect{
+          cause!~"drained|fence_failed|no_device"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $labels.host }} is silent, and has not been fenced. "openstack
+            host health list" says why.

@@ -24,12 +24,17 @@ tests:
       - {series: nova_lifecycle_stuck_offloads, values: *wrong}
       - {series: 'nova_lifecycle_orphan_findings{status="found"}', values: *wrong}
       - {series: nova_lifecycle_orphan_scan_failing, values: *wrong}
+      - series: nova_lifecycle_host_suspect{host="h",cause="fence_failed"}
+        values: *wrong
+      - series: nova_lifecycle_host_suspect{host="i",cause="host_answers"}
+        values: *wrong
     promql_expr_test:
       - {expr: ALERTS, eval_time: 1h, exp_samples: []}
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 65m
         exp_samples:
           - {labels: '{alertname="NovaLifecycleBrakeOn"}', value: 1}
+          - {labels: '{alertname="NovaLifecycleFenceFailed"}', value: 1}
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 26h
         exp_samples:
@@ -43,6 +48,8 @@ tests:
           - {labels: '{alertname="NovaLifecycleOffloadsStuck"}', value: 1}
           - {labels: '{alertname="NovaLifecycleOrphansUnreviewed"}', value: 1}
           - {labels: '{alertname="NovaLifecycleOrphanScanFailing"}', value: 1}
+          - {labels: '{alertname="NovaLifecycleFenceFailed"}', value: 1}
+          - {labels: '{alertname="NovaLifecycleHostSuspect"}', value: 1}
     alert_rule_test:
       - alertname: NovaLifecycleWorkerLate
         eval_time: 2h

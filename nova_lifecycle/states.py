@@ -29,6 +29,10 @@ SHELVE_TASKS = (
 UNSHELVE_TASKS = (task_states.UNSHELVING, task_states.SPAWNING)
 SHELVED_STATES = (vm_states.SHELVED, vm_states.SHELVED_OFFLOADED)
 
+#: What a transfer holds a server with. Nova's notifications take no name of
+#: ours, and Nova gives this one only to a server that is being built.
+TRANSFER_TASK = task_states.NETWORKING
+
 RUNNING_STATES = (power_state.RUNNING, power_state.PAUSED)
 
 
@@ -49,6 +53,11 @@ def is_trashed(instance: types.Instance) -> bool:
 def is_trashed_or_entering(instance: ty.Any) -> bool:
     return (instance.vm_state == vm_states.SOFT_DELETED or
             instance.task_state == task_states.SOFT_DELETING)
+
+
+def is_in_transfer(instance: ty.Any) -> bool:
+    return (instance.task_state == TRANSFER_TASK and
+            instance.vm_state != vm_states.BUILDING)
 
 
 def may_be_running(state: int | None) -> bool:

@@ -81,6 +81,22 @@ def hide(context: types.Context, image_id: str, project_id: str) -> None:
     glance.API().update(context, image_id, values)
 
 
+def give(context: types.Context, image_id: str, project_id: str) -> None:
+    """Change an image's owner, and end any sharing by the earlier one."""
+    with contextlib.suppress(exception.ImageNotFound):
+        glance.API().update(contexts.with_service_auth(context), image_id,
+                            {'owner': project_id, 'visibility': 'private'})
+
+
+def is_open_to(context: types.Context, image_id: str, project_id: str) -> bool:
+    """Whether it is a project's or anyone's. One that is gone passes."""
+    try:
+        image = glance.API().get(contexts.with_service_auth(context), image_id)
+    except exception.ImageNotFound:
+        return True
+    return image.get('owner') == project_id or bool(image.get('is_public'))
+
+
 def statuses(
     context: types.Context, image_id: str | None = None, name: str = '',
 ) -> dict[str, str]:

@@ -20,24 +20,29 @@ def release_host(context: types.Context, server_id: str, host: str) -> None:
 
 def write_user(
     context: types.Context, server_id: str, user_id: str,
+    project_id: str | None = None,
 ) -> None:
+    """:param project_id: None to leave it as it is."""
+    owner = {'user_id': user_id}
+    if project_id:
+        owner['project_id'] = project_id
     try:
         client = report.report_client_singleton()
         consumer = client.get_allocs_for_consumer(context, server_id)
-        if not consumer['allocations'] or consumer['user_id'] == user_id:
+        if not consumer['allocations'] or owner.items() <= consumer.items():
             return
         written = client.put_allocations(
-            context, server_id, {**consumer, 'user_id': user_id})
+            context, server_id, {**consumer, **owner})
     except (ks_exceptions.ClientException, exception.NovaException,
             ValueError) as error:
         raise exceptions.Unavailable(
             f'Placement could not record the user of server {server_id}: '
-            f'{str(error)[:300]} Repeat the reassign when it can.') from error
+            f'{str(error)[:300]} Try again when it can.') from error
     if not written:
         raise exceptions.Conflict(
             f'Placement refused to record the user of server {server_id}, as '
             f'it does when a host holds more than its inventory allows. See '
-            f"the API's log, then repeat the reassign.")
+            f"the API's log, then try again.")
 
 
 def release(context: types.Context, server_id: str, node_id: str) -> None:
@@ -53,6 +58,15 @@ def release(context: types.Context, server_id: str, node_id: str) -> None:
 def _providers(context: types.Context, server_id: str) -> list[str]:
     return list(report.report_client_singleton().get_allocs_for_consumer(
         context, server_id)['allocations'])
+
+
+def held_by(context: types.Context, server_id: str) -> dict[str, int]:
+    """Return a server's room by class, on all providers."""
+    held: collections.Counter[str] = collections.Counter()
+    for each in report.report_client_singleton().get_allocs_for_consumer(
+            context, server_id)['allocations'].values():
+        held.update(each['resources'])
+    return dict(held)
 
 
 def release_all_but(

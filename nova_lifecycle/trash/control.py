@@ -61,6 +61,7 @@ def refuse_if_busy(instance: types.Instance, outcome: str) -> None:
             task_states.RESTORING: 'being restored',
             entry.RESERVED: 'being restored',
             task_states.SHELVING_OFFLOADING: 'giving up its host',
+            states.TRANSFER_TASK: 'being transferred',
         }.get(instance.task_state, 'being moved to another host')
         raise exceptions.Busy(
             f'Server {instance.uuid} cannot be {outcome} while it is {doing}. '

@@ -115,7 +115,7 @@ def contents_now(
         volumes = [attachments.as_root(instance, root),
                    *(each for each in volumes if each['volume_id'] != root)]
     group = groups.group_of(context, instance)
-    return {'host': instance.host, 'ports': _ports_now(context, instance),
+    return {'host': instance.host, 'ports': ports_now(context, instance),
             'volumes': volumes, 'group': group.uuid if group else None}
 
 
@@ -125,7 +125,7 @@ def _only(
     return {name: resource[name] for name in fields if name in resource}
 
 
-def _ports_now(
+def ports_now(
     context: types.Context, instance: types.Instance,
 ) -> list[neutron.Resource]:
     places = {vif['id']: place

@@ -177,6 +177,8 @@ def next_step(
     if seen.task_state == task_states.SHELVING_OFFLOADING:
         # Its disk may be gone, so only the end of the offload clears this.
         return None
+    if states.is_in_transfer(seen):
+        return None
     if seen.task_state is not None:
         return Step.UNRESERVE if is_stale(row, now, ABANDONED_AFTER) else None
     if seen.locked and row.locked_by != 'owner':

@@ -8,6 +8,7 @@ from nova_lifecycle.trash import gaps
 from nova_lifecycle.trash import listing
 from nova_lifecycle.trash import notifications
 from nova_lifecycle.trash import recovery
+from nova_lifecycle.trash import release
 from nova_lifecycle.trash import restore
 from nova_lifecycle.trash import retention
 from nova_lifecycle.trash import store
@@ -27,6 +28,11 @@ write = control.write
 gaps_of = gaps.read
 announce = notifications.send
 usage = listing.usage
+describe_ports = release.ports_now
+manifest_of = release.manifest_of
+save_manifest = store.save_manifest
+
+Manifest = store.Manifest
 
 DELETED_AT = entry.DELETED_AT
 HELD = entry.HELD

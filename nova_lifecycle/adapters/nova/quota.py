@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Read quota, and check it where Nova has no call that does."""
 
+from collections import abc
 import functools
 import typing as ty
 
@@ -58,15 +59,21 @@ def cells_of(context: types.Context, project_id: str) -> list[types.Cell]:
 
 def check_user(
     context: types.Context, instance: types.Instance, user_id: str,
+    others: abc.Iterable[types.Instance] = (),
 ) -> None:
-    """Check the user's own limits. The project's usage does not change."""
+    """Check the user's own limits. The project's usage does not change.
+
+    :param others: more servers that the user is to get with this one.
+    """
+    coming = [instance, *others]
     project_id = instance.project_id
     limits = objects.Quotas.get_all_by_project_and_user(
         context, project_id, user_id)
     needs = {
         name: amount for name, amount in (
-            ('instances', 1), ('cores', instance.vcpus),
-            ('ram', instance.memory_mb))
+            ('instances', len(coming)),
+            ('cores', sum(each.vcpus for each in coming)),
+            ('ram', sum(each.memory_mb for each in coming)))
         if limits.get(name, -1) >= 0}
     if not needs:
         return

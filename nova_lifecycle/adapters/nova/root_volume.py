@@ -89,13 +89,20 @@ def take_back(
     except exception.VolumeAttachmentNotFound:
         usable = False
     if not usable:
-        root.attachment_id = volume_api.attachment_create(
-            context, root.volume_id, instance.uuid)['id']
-        root.connection_info = None
-        root.save()
-        cinder.mend_attachments(instance, [root])
+        renew_attachment(context, instance, root)
     if manager:
         attachments.connect(manager, context, instance)
+
+
+def renew_attachment(
+    context: types.Context, instance: types.Instance, volume: storage.Mapping,
+) -> None:
+    """Reserve a volume anew, and only then end its earlier attachment."""
+    volume.attachment_id = servers.compute_api().volume_api.attachment_create(
+        context, volume.volume_id, instance.uuid)['id']
+    volume.connection_info = None
+    volume.save()
+    cinder.mend_attachments(instance, [volume])
 
 
 def reimage(

@@ -30,7 +30,7 @@ LOG = logging.getLogger(__name__)
 
 #: Columns by name, in the plain types that cross RPC.
 Wire: ty.TypeAlias = dict[str, ty.Any]
-_TIME_COLUMNS = ('deleted_at', 'terminated_at')
+_TIME_COLUMNS = ('deleted_at', 'terminated_at', 'launched_at')
 
 
 @functools.cache

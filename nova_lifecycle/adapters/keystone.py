@@ -54,7 +54,7 @@ def new_session() -> ks_session.Session:
 
 
 @contextlib.contextmanager
-def _asking(what: str) -> abc.Iterator[None]:
+def asking(what: str) -> abc.Iterator[None]:
     try:
         yield
     except ks_exceptions.ConnectTimeout as error:
@@ -132,7 +132,7 @@ class Client:
 
     def own(self, kind: Kind) -> Entity | None:
         """Return our own user or project, from our token."""
-        with _asking('a token'):
+        with asking('a token'):
             session = self._adapter.session
             token = session.auth.get_access(session)
             own_id = getattr(token, f'{kind}_id')
@@ -142,7 +142,7 @@ class Client:
     def show(self, kind: Kind, entity_id: str) -> Entity | None:
         """Return None only if Keystone itself says that there is none."""
         what = f'{kind} {entity_id}'
-        with _asking(what):
+        with asking(what):
             response = self._get(f'/{kind}s/{parse.quote(entity_id, safe="")}')
             if response.status_code == 404 and _says_absent(response, kind):
                 return None
@@ -156,7 +156,7 @@ class Client:
         """
         if not MAPPED_ID.fullmatch(user_id):
             return False
-        with _asking(f'user {user_id}'):
+        with asking(f'user {user_id}'):
             return f'user: {user_id}' in self._get(f'/users/{user_id}').text
 
     def page(
@@ -164,7 +164,7 @@ class Client:
     ) -> tuple[list[Entity], str | None]:
         """Return a page of a list, and the marker of the next if any."""
         what = f'the list of {kind}s'
-        with _asking(what):
+        with asking(what):
             response = self._get(f'/{kind}s', **params)
             _require_ok(response, what)
             body = response.json()
@@ -184,7 +184,7 @@ class Client:
         Keystone leaves out the users whom a federated mapping put in a group.
         """
         what = f'the roles in project {project_id}'
-        with _asking(what):
+        with asking(what):
             return sorted({each['user']['id'] for each in self._list(
                 '/role_assignments', what, effective='true',
                 **{'scope.project.id': project_id})})
@@ -192,7 +192,7 @@ class Client:
     def roles_of(self, user_id: str, project_id: str) -> set[str]:
         """Return the names of those that a new token would have."""
         what = f'the roles of user {user_id}'
-        with _asking(what):
+        with asking(what):
             return {each['role']['name'] for each in self._list(
                 '/role_assignments', what, effective='true',
                 include_names='true',
@@ -203,7 +203,7 @@ class Client:
     ) -> set[str]:
         """:param inherited: ask about roles on the projects below it."""
         what = f'the roles in {kind} {entity_id}'
-        with _asking(what):
+        with asking(what):
             return {
                 each['group']['id'] for each in self._list(
                     '/role_assignments', what,
@@ -213,14 +213,14 @@ class Client:
 
     def has_identity_provider(self) -> bool:
         what = 'the identity providers'
-        with _asking(what):
+        with asking(what):
             return any(each['enabled'] for each in self._list(
                 '/OS-FEDERATION/identity_providers', what))
 
     def mapped_groups(self, user_id: str) -> set[str]:
         """Return the groups of a user's last login, until they expire."""
         what = f'the groups of user {user_id}'
-        with _asking(what):
+        with asking(what):
             return {
                 each['id'] for each in self._list(
                     f'/users/{parse.quote(user_id, safe="")}/groups', what)

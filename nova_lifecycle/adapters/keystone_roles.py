@@ -20,7 +20,7 @@ _OTHER_SCOPES = (
 class Client(keystone.Client):
 
     def name_of(self, kind: keystone.Kind, entity_id: str) -> str | None:
-        with keystone._asking(f'{kind} {entity_id}'):
+        with keystone.asking(f'{kind} {entity_id}'):
             response = self._get(f'/{kind}s/{parse.quote(entity_id, safe="")}')
             return response.json()[kind].get('name') if response.ok else None
 
@@ -34,7 +34,7 @@ class Client(keystone.Client):
     def set_role(self, project_id: str, role: str, held: bool) -> None:
         """Give our own user a role, or take it away. Safe to repeat."""
         what = f'the role {role} in project {project_id}'
-        with keystone._asking(what):
+        with keystone.asking(what):
             found = self._list('/roles', what, name=role)
             status = self._adapter.request(
                 f'/projects/{parse.quote(project_id, safe="")}/users/'

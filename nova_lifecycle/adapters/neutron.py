@@ -27,7 +27,7 @@ class Changed(Refused):
 
 
 @contextlib.contextmanager
-def _refusals() -> abc.Iterator[None]:
+def refusals() -> abc.Iterator[None]:
     try:
         yield
     except exception.Forbidden as error:
@@ -68,7 +68,7 @@ def may_use(
 
 
 def create_port(context: types.Context, values: Resource) -> Resource:
-    with _refusals():
+    with refusals():
         return neutron.get_client(context, admin=True).create_port(
             {'port': values})['port']
 
@@ -79,7 +79,7 @@ def update(
 ) -> None:
     """Change a ``port`` or a ``floatingip``."""
     revision = resource.get('revision_number') if if_unchanged else None
-    with _refusals():
+    with refusals():
         getattr(neutron.get_client(context, admin=admin), f'update_{kind}')(
             resource['id'], {kind: values},
             **({'revision_number': revision} if revision else {}))

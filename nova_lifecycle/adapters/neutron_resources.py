@@ -15,13 +15,13 @@ def create(
 ) -> neutron.Resource:
     """:param kind: such as ``floatingip`` or ``security_group``."""
     client = nova_neutron.get_client(context, admin=True)
-    with neutron._refusals():
+    with neutron.refusals():
         return getattr(client, f'create_{kind}')({kind: values})[kind]
 
 
 def delete(context: types.Context, kind: str, id: str) -> None:
     client = nova_neutron.get_client(context, admin=True)
-    with neutron._refusals(), contextlib.suppress(neutron_exceptions.NotFound):
+    with neutron.refusals(), contextlib.suppress(neutron_exceptions.NotFound):
         getattr(client, f'delete_{kind}')(id)
 
 
@@ -29,7 +29,7 @@ def copy_tags(
     context: types.Context, kinds: str, source: neutron.Resource, id: str,
 ) -> None:
     if source.get('tags'):
-        with neutron._refusals():
+        with neutron.refusals():
             nova_neutron.get_client(context, admin=True).replace_tag(
                 kinds, id, {'tags': source['tags']})
 

@@ -198,6 +198,15 @@ class Job:
                 ) from error
             raise
 
+    def _on_host(
+        self, instance: types.Instance, step: str, **args: ty.Any,
+    ) -> bool:
+        """Return False if there is no host to take the step."""
+        answer = self._ask_host(instance, step, **args)
+        if answer is False:
+            raise exceptions.ServerChanged(instance.uuid)
+        return answer is True
+
     # Preparing
 
     def _prepare(self) -> None:
@@ -274,7 +283,7 @@ class Job:
             self._hold_all()
         self._once('volumes', self._move_volumes)
         if self.plan.leaves_project:
-            self._each('unplug', lambda instance: self._ask_host(
+            self._each('unplug', lambda instance: self._on_host(
                 instance, 'unplug_for_transfer'))
             self._once('images', self._move_images)
         self._once('groups', functools.partial(
@@ -309,10 +318,10 @@ class Job:
     def _connect(self, instance: types.Instance) -> None:
         cell = instance.obj_context
         in_order = ports.in_order(self.transfer, instance.uuid)
-        if self._ask_host(
+        if not self._on_host(
             instance, 'connect_after_transfer', ports=in_order,
             old_attachments=volumes.attachments_of(self.plan, instance.uuid),
-        ) is NotImplemented:
+        ):
             on_host.record_ports(cell, instance, in_order)
             volumes.reserve_anew(cell, self.plan, instance)
 
@@ -382,6 +391,14 @@ class Job:
     def _give_back(self, instance: types.Instance) -> None:
         placement.write_user(self.context, instance.uuid, instance.user_id,
                              instance.project_id)
-        if states.is_in_transfer(instance) and 'prepared' in (
-                self.transfer.progress.steps):
-            volumes.reserve_anew(instance.obj_context, self.plan, instance)
+        progress = self.transfer.progress
+        if not (states.is_in_transfer(instance) and
+                'prepared' in progress.steps):
+            return
+        volumes.reserve_anew(instance.obj_context, self.plan, instance)
+        if rival := volumes.rival_of(self.context, self.plan, instance.uuid):
+            self.plan.warn(
+                f'Server {instance.uuid} is left stopped, as server {rival} '
+                f'has attached one of its volumes. Detach it there first.')
+            progress.stopped = [
+                each for each in progress.stopped if each != instance.uuid]

@@ -41,7 +41,7 @@ def record_ports(
 
 
 class Endpoint:
-    """Each method is safe to repeat, and does nothing if it comes late."""
+    """Each step is safe to repeat, and returns False if it comes late."""
 
     target = rpc.ENDPOINT_TARGET
 
@@ -66,21 +66,22 @@ class Endpoint:
 
     def unplug_for_transfer(
         self, context: types.Context, server_id: str,
-    ) -> None:
+    ) -> bool:
         with self._held(context, server_id) as instance:
             if instance and (ports := instance.get_network_info()):
                 # Some drivers plug nothing.
                 with contextlib.suppress(NotImplementedError):
                     self._manager.driver.unplug_vifs(instance, ports)
+            return instance is not None
 
     def connect_after_transfer(
         self, context: types.Context, server_id: str,
         ports: list[records.Json], old_attachments: list[str],
-    ) -> None:
+    ) -> bool:
         """Some backends change a volume's credentials with its project."""
         with self._held(context, server_id) as instance:
             if instance is None:
-                return
+                return False
             record_ports(context, instance, ports)
             for volume in attachments.volumes(instance):
                 if volume.attachment_id in old_attachments:
@@ -89,3 +90,4 @@ class Endpoint:
                             self._manager, context, instance, volume)
                     root_volume.renew_attachment(context, instance, volume)
             attachments.connect(self._manager, context, instance)
+            return True

@@ -169,6 +169,17 @@ def any_has_moved(context: types.Context, plan: records.Plan) -> bool:
     return any(each and each[_PROJECT] == plan.project_id for each in found)
 
 
+def rival_of(
+    context: types.Context, plan: records.Plan, server_id: str,
+) -> str | None:
+    """Name a server that attached one of its volumes as that looked free."""
+    return min((
+        other for volume_id, was in plan.volumes.items()
+        if server_id in was['attachments']
+        for other in cinder_transfers.Client(context).holders(volume_id)
+        if other not in was['attachments']), default=None)
+
+
 def attachments_of(plan: records.Plan, server_id: str) -> list[str]:
     return [was['attachments'][server_id] for was in plan.volumes.values()
             if server_id in was['attachments']]

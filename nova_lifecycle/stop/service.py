@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: Apache-2.0
 """What other features may ask of stop."""
 
+import datetime
+
 from nova.compute import vm_states
 
 from nova_lifecycle.adapters.nova import equipment
 from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
 from nova_lifecycle import states
 from nova_lifecycle.stop import rules
 from nova_lifecycle.stop import snapshots
@@ -40,6 +43,14 @@ def is_leaving_host(instance: types.Instance) -> bool:
 def keys_for_disk(image_id: str | None) -> dict[str, str | None]:
     """Return the keys that name an offloaded server's snapshot, or none."""
     return {state.SNAPSHOT: image_id, 'shelved_image_id': image_id}
+
+
+def keys_for_launch(
+    instance: types.Instance, launched_at: datetime.datetime,
+) -> dict[str, str | None]:
+    """Return the key that keeps an offload valid if that column changes."""
+    return {state.LAUNCHED_AT: clock.to_text(launched_at)} if state.read(
+        instance.obj_context, instance) else {}
 
 
 def loses_nothing(instance: types.Instance, has: equipment.Equipment) -> bool:

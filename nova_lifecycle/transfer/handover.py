@@ -1,10 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """Write the new owner into Nova's records and ours. All safe to repeat."""
 
-import contextlib
 import typing as ty
-
-from nova import exception
 
 from nova_lifecycle.adapters import keystone
 from nova_lifecycle.adapters import keystone_roles
@@ -14,6 +11,7 @@ from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle.schedules import service as schedules
+from nova_lifecycle.stop import service as stop
 from nova_lifecycle.transfer import planner
 from nova_lifecycle.transfer import records
 
@@ -23,9 +21,7 @@ _LIKELY_ROLES = {'member', 'reader'}
 
 def give_groups(context: types.Context, plan: records.Plan) -> None:
     for group_id in plan.server_groups:
-        with contextlib.suppress(exception.InstanceGroupNotFound):
-            owners.write_group(
-                context, group_id, plan.user_id, plan.project_id)
+        owners.write_group(context, group_id, plan.user_id, plan.project_id)
         group = groups.get(context, group_id)
         if not (group and plan.leaves_project):
             continue
@@ -45,7 +41,7 @@ def give_server(plan: records.Plan, instance: types.Instance) -> None:
     if (instance.user_id, instance.project_id) != (
             plan.user_id, plan.project_id):
         client = keystone_roles.Client()
-        names = {
+        keys = {
             owners.USER_NAME: client.name_of(keystone.Kind.USER, plan.user_id),
             owners.PROJECT_NAME: client.name_of(
                 keystone.Kind.PROJECT, plan.project_id)}
@@ -55,9 +51,10 @@ def give_server(plan: records.Plan, instance: types.Instance) -> None:
             owners.report_usage(cell, instance)
             # Nova's usage report would charge its whole life to the new one.
             values['launched_at'] = clock.now()
+            keys.update(stop.keys_for_launch(instance, values['launched_at']))
         if planner.loses_key_pair(plan, instance):
             owners.forget_key_pair(instance)
-        servers.swap(cell, instance, names, **values)
+        servers.swap(cell, instance, keys, **values)
     # After the row, as until then the old owner can ask for another.
     owners.end_consoles(cell, instance)
 

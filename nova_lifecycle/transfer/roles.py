@@ -38,8 +38,9 @@ def borrowed(context: types.Context, project_id: str) -> abc.Iterator[None]:
 
 def _give_up(context: types.Context, lease: leases.Lease) -> None:
     lease.renew(context)
-    keystone_roles.Client().set_role(
-        str(lease.key), conf.CONF.lifecycle.transfer_role, held=False)
+    client, role = keystone_roles.Client(), conf.CONF.lifecycle.transfer_role
+    if client.has_role(str(lease.key), role):
+        client.set_role(str(lease.key), role, held=False)
     lease.release(context)
 
 

@@ -3,8 +3,8 @@
 
 from collections import abc
 
-import oslo_messaging as messaging
 from oslo_log import log as logging
+import oslo_messaging as messaging
 from oslo_utils import uuidutils
 
 from nova_lifecycle.adapters import glance

@@ -2,6 +2,7 @@
 """The places where Nova records a server's user and project."""
 
 from nova.compute import utils as compute_utils
+from nova.db.api import models as api_models
 from nova import exception
 from nova.limit import local as local_limits
 from nova.limit import placement as placement_limits
@@ -9,12 +10,14 @@ from nova.limit import utils as limit_utils
 from nova import objects
 from nova import rpc
 from oslo_limit import exception as limit_exceptions
+import sqlalchemy as sa
 
 from nova_lifecycle.adapters.nova import cells
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import placement
 from nova_lifecycle.adapters import types
 from nova_lifecycle import conf
+from nova_lifecycle.db import base
 from nova_lifecycle import exceptions
 
 #: Keys of system_metadata, which go into libvirt's XML and into snapshots.
@@ -97,9 +100,9 @@ def members(
 def write_group(
     context: types.Context, group_id: str, user_id: str, project_id: str,
 ) -> None:
-    group = objects.InstanceGroup.get_by_uuid(context, group_id)
-    group.user_id, group.project_id = user_id, project_id
-    group.save()
+    table = api_models.InstanceGroup.__table__
+    base.write(context, sa.update(table).filter_by(uuid=group_id).values(
+        user_id=user_id, project_id=project_id))
 
 
 def needs(

@@ -40,7 +40,7 @@ class OwnedVolumes(fixtures.Fixture):
 
     def _setUp(self):
         roles = 'nova_lifecycle.adapters.keystone_roles'
-        self.useFixture(fixtures.MonkeyPatch(
+        self.useFixture(fixtures.MockPatch(
             f'{roles}.Client.set_role', self._set_role))
         self.useFixture(fixtures.MockPatch(f'{roles}.loading'))
         self.useFixture(fixtures.MockPatchObject(
@@ -242,6 +242,8 @@ class OwnedNetworks(fixtures.Fixture):
 
     def delete_security_group_rule(self, id):
         for group in self.groups.values():
+            if group['id'] == self.neutron.security_group['id']:
+                continue
             group['security_group_rules'] = [
                 each for each in group['security_group_rules']
                 if each['id'] != id]

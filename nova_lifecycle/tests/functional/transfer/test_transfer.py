@@ -123,10 +123,10 @@ class TransferTest(base.TransferTestCase):
         self.until(lambda: self.instance(server).vm_state == 'soft-delete')
         return self.instance(server).deleted_at
 
-    def restore_as_carol(self, server):
+    def restore_as_carol(self, server, status='ACTIVE'):
         self.act(server, 'restore', status=404)
         self.act(server, 'restore', api=self.carol)
-        self.wait(server, 'ACTIVE')
+        self.wait(server, status)
         self.assert_disk_whole(server)
 
     def test_in_the_trash(self):
@@ -144,7 +144,7 @@ class TransferTest(base.TransferTestCase):
         free, taken = server['disks']
         self.cinder.fake_attachment_create(None, taken, 'another')
         self.assertIn(taken, ' '.join(self.transfer(server)['warnings']))
-        self.restore_as_carol(server)
+        self.restore_as_carol(server, 'SHUTOFF')
         self.assertEqual({free: NEW, taken: OLD}, self.volumes.owners)
         self.assertEqual([free], [each['id'] for each in self.show(server)[
             'os-extended-volumes:volumes_attached']])

@@ -70,6 +70,7 @@ class Protected(Conflict):
 UnknownOption = BadRequest.coded('unknown_option')
 OverQuota = Forbidden.coded('over_quota')
 Busy = Conflict.coded('server_busy')
+CannotTransfer = Conflict.coded('cannot_transfer')
 FeatureOff = Conflict.coded('feature_off')
 GroupPolicy = Conflict.coded('group_policy')
 Held = Conflict.coded('held')

@@ -104,3 +104,10 @@ groups:
           summary: >-
             {{ $labels.host }} is silent, and has not been fenced. "openstack
             host health list" says why.
+      - alert: NovaLifecycleTransfersStuck
+        expr: nova_lifecycle_transfers_overdue > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            {{ $value }} transfers cannot end. Their message says why.

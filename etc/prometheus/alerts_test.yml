@@ -28,6 +28,8 @@ tests:
         values: *wrong
       - series: nova_lifecycle_host_suspect{host="i",cause="host_answers"}
         values: *wrong
+      - series: nova_lifecycle_transfers_overdue
+        values: *wrong
     promql_expr_test:
       - {expr: ALERTS, eval_time: 1h, exp_samples: []}
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -50,6 +52,7 @@ tests:
           - {labels: '{alertname="NovaLifecycleOrphanScanFailing"}', value: 1}
           - {labels: '{alertname="NovaLifecycleFenceFailed"}', value: 1}
           - {labels: '{alertname="NovaLifecycleHostSuspect"}', value: 1}
+          - {labels: '{alertname="NovaLifecycleTransfersStuck"}', value: 1}
     alert_rule_test:
       - alertname: NovaLifecycleWorkerLate
         eval_time: 2h

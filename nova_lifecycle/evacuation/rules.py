@@ -156,6 +156,8 @@ def judge_server(
         return Verdict(
             Action.SKIP, 'It never finished building, so there is nothing to '
             'recover. Delete it, and create it again.')
+    if states.is_in_transfer(instance):
+        return Verdict(Action.WAIT, 'It is being transferred.')
     if leaving:
         return Verdict(
             Action.WAIT, 'It was being offloaded or started, and is about to '
@@ -307,6 +309,7 @@ _FOR_OWNER = {
     'Nova cannot evacuate': 'It has a device that cannot follow it.',
     'never finished building': 'It never finished building. Create it again.',
     'was being deleted': 'It was being deleted. Delete it again.',
+    'being transferred': 'It is being transferred, which has to end first.',
     'being offloaded': 'It was being offloaded or started.',
     'was under way': 'It was being moved, which an administrator must settle.',
     'The move ': 'Its move to another host did not succeed.',

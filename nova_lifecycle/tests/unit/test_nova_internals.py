@@ -20,7 +20,7 @@ EXPECTED = [
         'nova_signatures.txt').read_text().splitlines()]
 NOT_METHODS = {
     '_ENFORCER', '_api_version', '_SubParsersAction', '_asdict', '_options',
-    '_ceiling'}
+    '_ceiling', '_cloud_version', '_upgrade_checks'}
 
 
 @functools.cache

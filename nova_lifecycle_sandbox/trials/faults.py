@@ -96,13 +96,13 @@ class Load:
     def _watch_guests(self) -> None:
         hosts = collections.defaultdict(set)
         for host in self._cloud.settings.hosts:
-            for guest in _emulated(self._cloud.sandbox.processes.find(host)):
+            for guest in emulated(self._cloud.sandbox.processes.find(host)):
                 hosts[guest].add(host)
         self.run_twice.update(
             guest for guest, places in hosts.items() if len(places) > 1)
 
 
-def _emulated(host: psutil.Process | None) -> list[str]:
+def emulated(host: psutil.Process | None) -> list[str]:
     """The servers for which a host has a QEMU process."""
     guests = []
     with contextlib.suppress(psutil.NoSuchProcess):

@@ -61,13 +61,14 @@ def parser(program: str, description: str | None) -> argparse.ArgumentParser:
 @contextlib.contextmanager
 def _own_sandbox(
     report: Report, shape: shapes.Shape, hosts: int,
-    options: abc.Sequence[str],
+    options: abc.Sequence[str], fencing: bool,
 ) -> abc.Iterator[control.Sandbox]:
     sandbox = control.Sandbox(tempfile.mkdtemp(prefix='nova-lifecycle-'))
     keep_logs = False
     try:
         report.heading(f'A sandbox, in {sandbox.paths.root}')
-        sandbox.up(hosts, options=options, progress=report.step, **vars(shape))
+        sandbox.up(hosts, options=options, progress=report.step,
+                   fencing=fencing, **vars(shape))
         yield sandbox
         keep_logs = report.failed > 0
     except Exception:
@@ -83,7 +84,7 @@ def _own_sandbox(
 
 def run(
     trial: Trial, directory: str | None, shape: shapes.Shape, hosts: int,
-    options: abc.Sequence[str] = (),
+    options: abc.Sequence[str] = (), fencing: bool = False,
 ) -> int:
     """Run a trial, and return the program's exit status.
 
@@ -93,7 +94,8 @@ def run(
     report = Report()
     try:
         with (contextlib.nullcontext(control.Sandbox(directory)) if directory
-              else _own_sandbox(report, shape, hosts, options)) as sandbox:
+              else _own_sandbox(report, shape, hosts, options, fencing)
+              ) as sandbox:
             trial(servers.Cloud(sandbox), report)
     except errors.SandboxError as exc:
         report.fail(str(exc))

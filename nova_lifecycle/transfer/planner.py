@@ -104,6 +104,14 @@ def make(
     return new
 
 
+def add_volumes(
+    context: types.Context, new: records.Plan, instances: Instances,
+    free: abc.Iterable[str],
+) -> None:
+    with _asking('Cinder'):
+        volumes.plan(context, new, instances, free)
+
+
 def _plan_server(
     context: types.Context, new: records.Plan, instance: types.Instance,
     transfer_id: str | None,

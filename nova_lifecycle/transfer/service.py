@@ -77,6 +77,18 @@ def plan(
                         user_id, project_id, network_id)
 
 
+def plan_volumes(
+    from_project_id: str, project_id: str, user_id: str,
+    volume_ids: abc.Iterable[str], server_ids: abc.Iterable[str],
+) -> Plan:
+    """Check available volumes, in one quota with those of the servers."""
+    admin, new = contexts.admin(), Plan(from_project_id, project_id, user_id)
+    planner.add_volumes(
+        admin, new, [planner.load(admin, each) for each in server_ids],
+        volume_ids)
+    return new
+
+
 def begin(
     context: types.Context, server_ids: abc.Iterable[str], user_id: str,
     project_id: str | None = None, network_id: str | None = None,

@@ -28,9 +28,9 @@ _PROJECT = cinder_transfers.PROJECT
 
 def plan(
     context: types.Context, new: records.Plan,
-    instances: abc.Sequence[types.Instance],
+    instances: abc.Sequence[types.Instance], free: abc.Iterable[str] = (),
 ) -> None:
-    wanted: dict[str, dict[str, str | None]] = {}
+    wanted: dict[str, dict[str, str | None]] = {each: {} for each in free}
     for instance in instances:
         for volume_id in released.volumes(context, instance):
             wanted.setdefault(volume_id, {})

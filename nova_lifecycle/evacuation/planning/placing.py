@@ -2,6 +2,7 @@
 """Find destinations for a job's servers, in a real run or a dry one."""
 
 import abc
+import collections
 from collections import abc as collections_abc
 import dataclasses
 import functools
@@ -10,6 +11,7 @@ from nova_lifecycle.adapters.nova import evacuate
 from nova_lifecycle.adapters.nova import hosts
 from nova_lifecycle.adapters.nova import scheduler
 from nova_lifecycle.adapters.nova import servers
+from nova_lifecycle.adapters import providers
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle.evacuation.planning import disks
@@ -120,11 +122,20 @@ class Placer(abc.ABC):
             each for each in tickets
             if not each.stays_because and not each.selection
         ]:
-            outcome.update(plan.place(
-                self._job.id, list(map(self._candidate, unit)), self))
+            outcome.update(plan.place(self._job.id, [
+                dataclasses.replace(
+                    self._candidate(each),
+                    too_full=functools.partial(self._too_full, unit))
+                for each in unit], self))
             if not any(each.stays_because for each in unit):
                 break
         return outcome
+
+    def _too_full(self, unit: collections_abc.Sequence[Ticket]) -> Hosts:
+        needs: collections.Counter[str] = collections.Counter()
+        for ticket in unit:
+            needs.update(ticket.request.resources)
+        return providers.hosts_without_room(self.context, needs)
 
     def _placed(self) -> set[str]:
         return {server_id for server_id, each in self._tickets.items()

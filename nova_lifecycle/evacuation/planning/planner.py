@@ -19,6 +19,8 @@ SOFT_ANTI_AFFINITY = 'soft-anti-affinity'
 
 #: How many hosts are tried for a whole affinity group, best first, in a pass.
 MAX_HOSTS_FOR_GROUP = 25
+#: After so many of those, it pays to ask which hosts are too full for it.
+BLIND_TRIES = 3
 
 Hosts: ty.TypeAlias = frozenset[str]
 Tier: ty.TypeAlias = tuple[bool, int]
@@ -44,6 +46,8 @@ class Candidate:
     failed_on: Hosts = frozenset()
     #: Whether it may go back to a host that failed it.
     may_repeat: bool = True
+    #: Returns the hosts that lack the room for its whole unit.
+    too_full: abc.Callable[[], Hosts] = frozenset
 
 
 class Room(ty.Protocol):
@@ -209,16 +213,19 @@ class Planner:
                            if room.reserve(each, avoid, only)]
                     if fit:
                         return only, fit
-                elif host := _together(ids, avoid | shunned, only, room):
+                elif host := _together(unit, avoid | shunned, only, room):
                     return host, ids
         return '', []
 
 
 def _together(
-    ids: abc.Sequence[str], avoid: Hosts, only: str | None, room: Room,
+    unit: abc.Sequence[Candidate], avoid: Hosts, only: str | None, room: Room,
 ) -> str | None:
     """Reserve for all on one host, or for none."""
-    for _attempt in range(1 if only else MAX_HOSTS_FOR_GROUP):
+    ids = [each.id for each in unit]
+    for attempt in range(1 if only else MAX_HOSTS_FOR_GROUP):
+        if attempt == BLIND_TRIES:
+            avoid |= unit[0].too_full()
         host = room.reserve(ids[0], avoid, only)
         if host is None:
             break

@@ -50,6 +50,14 @@ groups:
           summary: >-
             {{ $value }} servers of a dead host are waiting. The job says for
             what.
+      - alert: NovaLifecycleHostNotSurvivable
+        expr: sum without (verdict) (nova_lifecycle_hosts_not_survivable) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Cell {{ $labels.cell }} is not sure to survive the loss of
+            {{ $value }} of its hosts. "openstack host survival" says why.
       - alert: NovaLifecyclePurgesOverdue
         expr: nova_lifecycle_trash_overdue_purges > 0
         for: 1h

@@ -19,6 +19,10 @@ tests:
         values: *wrong
       - series: nova_lifecycle_evacuation_servers{status="moving"}
         values: 1+0x320
+      - series: nova_lifecycle_hosts_not_survivable{cell="a",verdict="at_risk"}
+        values: *wrong
+      - series: nova_lifecycle_hosts_not_survivable{cell="a",verdict="unknown"}
+        values: *wrong
       - {series: nova_lifecycle_trash_overdue_purges, values: *wrong}
       - {series: nova_lifecycle_trash_failing_purges, values: *wrong}
       - {series: nova_lifecycle_stuck_offloads, values: *wrong}
@@ -45,6 +49,7 @@ tests:
           - {labels: '{alertname="NovaLifecycleHostDownWithServers"}', value: 1}
           - {labels: '{alertname="NovaLifecycleBrakeOn"}', value: 1}
           - {labels: '{alertname="NovaLifecycleServersWaiting"}', value: 1}
+          - {labels: '{alertname="NovaLifecycleHostNotSurvivable"}', value: 1}
           - {labels: '{alertname="NovaLifecyclePurgesOverdue"}', value: 1}
           - {labels: '{alertname="NovaLifecyclePurgesFailing"}', value: 1}
           - {labels: '{alertname="NovaLifecycleOffloadsStuck"}', value: 1}
@@ -54,6 +59,14 @@ tests:
           - {labels: '{alertname="NovaLifecycleHostSuspect"}', value: 1}
           - {labels: '{alertname="NovaLifecycleTransfersStuck"}', value: 1}
     alert_rule_test:
+      - alertname: NovaLifecycleHostNotSurvivable
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: {severity: warning, cell: a}
+            exp_annotations:
+              summary: >-
+                Cell a is not sure to survive the loss of 2 of its hosts.
+                "openstack host survival" says why.
       - alertname: NovaLifecycleWorkerLate
         eval_time: 2h
         exp_alerts:

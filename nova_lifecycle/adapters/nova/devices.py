@@ -163,6 +163,7 @@ class Devices:
         state = copy.copy(state)
         state.limits = {}
         state.pci_stats = copy.deepcopy(state.pci_stats)
+        state.numa_topology = copy.deepcopy(state.numa_topology)
         for count in range(at_most):
             state.allocation_candidates = [{'mappings': {}}]
             spec = self._spec.obj_clone()

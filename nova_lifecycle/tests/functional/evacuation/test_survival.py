@@ -373,7 +373,8 @@ class FiltersTest(SurvivalTestCase):
             objects.NUMACell(
                 id=at, cpuset={at}, pcpuset=set(), memory=1000, cpu_usage=0,
                 memory_usage=0, pinned_cpus=set(), siblings=[{at}],
-                mempages=[], socket=0)
+                socket=0, mempages=[objects.NUMAPagesTopology(
+                    size_kb=4, total=256000, used=0, reserved=0)])
             for at in range(2)])._to_json())
         self.assert_at_risk(servers[2:], 'no_room', 'NUMA')
 

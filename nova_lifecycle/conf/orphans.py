@@ -27,7 +27,7 @@ runs only when an administrator or a notification from Keystone asks for one.
         max=3650 * 86400,
         help="""
 Seconds between the approval of a quarantined server and its move to the
-trash. A change applies to later approvals.
+trash, and the same for a deleted project. A change applies to later approvals.
 """),
     cfg.StrOpt(
         'orphan_user_deleted_policy',
@@ -53,8 +53,8 @@ automatically.
         max=100,
         help="""
 A scan fails, and changes nothing, if more than this share of the users, or of
-the projects, that own servers have vanished at once. An LDAP outage looks like
-that. 100 turns the brake off.
+the projects, that own servers have vanished at once, or of the projects that
+own anything. An LDAP outage looks like that. 100 turns the brake off.
 """),
     cfg.IntOpt(
         'orphan_brake_floor',

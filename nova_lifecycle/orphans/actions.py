@@ -7,6 +7,7 @@ Each action asks Keystone about the owner again before it changes anything.
 from collections import abc
 import contextlib
 import dataclasses
+import datetime
 
 from oslo_log import log as logging
 
@@ -100,14 +101,18 @@ def release(context: types.Context, server_id: str, dry_run: bool) -> Outcome:
             raise exceptions.Conflict(
                 f'Server {server_id} is not in quarantine, so there is '
                 f'nothing to release.')
-        if case.finding.status != Status.CLEARED:
-            quarantine.lift(
-                case, status=Status.FOUND, released_at=clock.now(),
-                released_by=context.user_id, **quarantine.NO_APPROVAL)
-        case.record('orphanRelease')
-        case.announce('released')
-        quarantine.catch_up(case)
+        let_go(case)
         return Outcome(case.finding, [])
+
+
+def let_go(case: cases.Case) -> None:
+    if case.finding.status != Status.CLEARED:
+        quarantine.lift(
+            case, status=Status.FOUND, released_at=clock.now(),
+            released_by=case.context.user_id, **quarantine.NO_APPROVAL)
+    case.record('orphanRelease')
+    case.announce('released')
+    quarantine.catch_up(case)
 
 
 def retention_for(case: cases.Case) -> int:
@@ -140,22 +145,27 @@ def approve(context: types.Context, server_id: str, dry_run: bool) -> Outcome:
             raise exceptions.Conflict(
                 f'Server {server_id} is already approved, and goes to the '
                 f'trash at {clock.optional_text(case.finding.trash_at)}.')
-        retention_for(case)
-        if case.finding.status != Status.QUARANTINED:
-            raise exceptions.Conflict(
-                f'Server {server_id} is not in quarantine. Quarantine it '
-                f'before you approve it.')
-        if breach := rules.breach(case.finding, case.instance):
-            raise exceptions.Conflict(
-                f'Server {server_id} was {breach} during its quarantine. '
-                f'Quarantine it again before you approve it.')
-        case.save(
-            status=Status.APPROVED, approved_at=clock.now(),
-            approved_by=context.user_id, attempts=0, note=None,
-            trash_at=clock.after(conf.CONF.lifecycle.orphan_grace_period))
-        case.record('orphanApprove')
-        case.announce('approved')
+        approve_for(case, clock.after(conf.CONF.lifecycle.orphan_grace_period))
         return Outcome(case.finding, _reach_warnings(case))
+
+
+def approve_for(case: cases.Case, trash_at: datetime.datetime) -> None:
+    """Approve a server whose owner has just been checked."""
+    server_id = case.finding.server_id
+    retention_for(case)
+    if case.finding.status != Status.QUARANTINED:
+        raise exceptions.Conflict(
+            f'Server {server_id} is not in quarantine. Quarantine it before '
+            f'you approve it.')
+    if breach := rules.breach(case.finding, case.instance):
+        raise exceptions.Conflict(
+            f'Server {server_id} was {breach} during its quarantine. '
+            f'Quarantine it again before you approve it.')
+    case.save(
+        status=Status.APPROVED, approved_at=clock.now(), attempts=0, note=None,
+        approved_by=case.context.user_id, trash_at=trash_at)
+    case.record('orphanApprove')
+    case.announce('approved')
 
 
 def reassign(
@@ -182,9 +192,10 @@ def _new_user(
     project_id = case.instance.project_id
     if directory.is_deleted(keystone.Kind.PROJECT, project_id):
         raise exceptions.OwnerDeleted(
-            f'Project {project_id} was deleted, and a server cannot move to '
-            f'another. Re-create it with "keystone-manage project_setup '
-            f'--project-id {project_id} --project-name NAME" first.')
+            f'Project {project_id} was deleted. Re-create it with '
+            f'"keystone-manage project_setup --project-id {project_id} '
+            f'--project-name NAME" first, or give the server to another '
+            f'with "openstack server transfer".')
     user = directory.look_up(keystone.Kind.USER, user_id)
     if user is None:
         raise exceptions.BadRequest(f'User {user_id} does not exist.')

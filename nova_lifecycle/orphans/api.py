@@ -9,6 +9,7 @@ import webob
 
 from nova_lifecycle.adapters import types
 from nova_lifecycle.api import inputs
+from nova_lifecycle.api import microversion
 from nova_lifecycle.api import paging
 from nova_lifecycle.api import routing
 from nova_lifecycle import clock
@@ -53,7 +54,10 @@ _CHOICES: dict[str, list[str]] = {
 }
 
 
-def _scan_view(scan: scan_store.Scan) -> routing.Body:
+def _scan_view(req: webob.Request, scan: scan_store.Scan) -> routing.Body:
+    report = {**dataclasses.asdict(scanner.Report()), **scan.report}
+    if not microversion.is_at_least(req, (1, 6)):
+        del report['projects']
     return {
         'id': scan.uuid,
         'status': scan.status,
@@ -65,8 +69,7 @@ def _scan_view(scan: scan_store.Scan) -> routing.Body:
         'accept_vanished': scan.accept_vanished,
         'created_at': clock.to_text(scan.created_at),
         'finished_at': clock.optional_text(scan.finished_at),
-        **dataclasses.asdict(scanner.Report()),
-        **scan.report,
+        **report,
     }
 
 
@@ -82,11 +85,20 @@ def _view(finding: records.Finding) -> routing.Body:
     }
 
 
-def _owner_id(name: str, value: str) -> str:
+def keystone_id(name: str, value: str) -> str:
     # It becomes a segment of a path in Keystone.
     if '/' in value or value in ('.', '..'):
         raise exceptions.BadRequest(f'{name} must be an id from Keystone.')
     return inputs.text(name, value)
+
+
+def action_named(body: ty.Any, choices: abc.Collection[str]) -> str:
+    names = list(body) if isinstance(body, dict) else []
+    if len(names) != 1 or names[0] not in choices:
+        raise exceptions.BadRequest(
+            f'The body must have exactly one of these keys: '
+            f'{", ".join(choices)}.')
+    return str(names[0])
 
 
 def create_scan(
@@ -96,7 +108,7 @@ def create_scan(
     body = {} if body is None else body
     inputs.validate(body, SCAN_SCHEMA)
     asked = body.get('orphan_scan') or {}
-    return {'orphan_scan': _scan_view(scan_queue.request(
+    return {'orphan_scan': _scan_view(req, scan_queue.request(
         context, scan_store.Origin.REQUEST, asked.get('dry_run', False),
         int(asked.get('accept_vanished', 0))))}
 
@@ -112,8 +124,8 @@ def list_scans(req: webob.Request, context: types.Context) -> routing.Body:
             raise exceptions.BadRequest('The marker is not a known scan.')
     scans = scan_store.page(context, length + 1, marker)
     return paging.page(
-        req, '/orphan-scans', 'orphan_scans', list(map(_scan_view, scans)),
-        length)
+        req, '/orphan-scans', 'orphan_scans',
+        [_scan_view(req, scan) for scan in scans], length)
 
 
 def show_scan(
@@ -125,7 +137,7 @@ def show_scan(
         raise exceptions.NotFound(
             f'Scan {scan_id} could not be found. The last '
             f'{scan_store.HISTORY} are kept.')
-    return {'orphan_scan': _scan_view(scan)}
+    return {'orphan_scan': _scan_view(req, scan)}
 
 
 def index(req: webob.Request, context: types.Context) -> routing.Body:
@@ -164,17 +176,12 @@ def act(
     server_id: str,
     body: ty.Any = None,
 ) -> tuple[routing.Body, int]:
-    names = list(body) if isinstance(body, dict) else []
-    if len(names) != 1 or names[0] not in _ACTIONS:
-        raise exceptions.BadRequest(
-            f'The body must have exactly one of these keys: '
-            f'{", ".join(_ACTIONS)}.')
-    (name,) = names
+    name = action_named(body, _ACTIONS)
     context.can(policies.ACTIONS[name])
     inputs.validate(body, ACTION_SCHEMAS[name])
     asked = {'dry_run': False, **(body[name] or {})}
     if 'user_id' in asked:
-        _owner_id('user_id', asked['user_id'])
+        keystone_id('user_id', asked['user_id'])
     outcome = _ACTIONS[name](
         context, inputs.text('The server id', server_id), **asked)
     return ({'orphan': _view(outcome.finding), 'warnings': outcome.warnings},
@@ -189,7 +196,7 @@ def show_leftovers(req: webob.Request, context: types.Context) -> routing.Body:
     ((name, owner_id),) = params.items()
     return {'leftovers': leftovers.of_owner(
         context, leftovers.Kind(name.removesuffix('_id')),
-        _owner_id(name, owner_id))}
+        keystone_id(name, owner_id))}
 
 
 ROUTES = [

@@ -114,11 +114,19 @@ class Case:
             notifications.send(self.context, event, self.finding)
 
 
+def tries(wait: bool) -> abc.Iterator[None]:
+    """Pace the tries to take a lease: one, or those of a request's wait."""
+    deadline = time.monotonic() + PATIENCE_SECONDS * wait
+    yield
+    while time.monotonic() < deadline:
+        time.sleep(0.1)
+        yield
+
+
 def _claim(
-    context: types.Context, server_id: str, patience: float,
+    context: types.Context, server_id: str, wait: bool,
 ) -> tuple[records.Finding, leases.Lease]:
-    deadline = time.monotonic() + patience
-    while True:
+    for _try in tries(wait):
         # If its holder dies, a worker finds the row due.
         lease = leases.claim(context, store.LEASES, server_id, LEASE_SECONDS,
                              due_at=clock.now())
@@ -127,9 +135,7 @@ def _claim(
             raise NoFinding(server_id)
         if lease:
             return finding, lease
-        if time.monotonic() >= deadline:
-            raise Busy(server_id)
-        time.sleep(0.1)
+    raise Busy(server_id)
 
 
 def _let_go(
@@ -155,7 +161,7 @@ def held(
     if dry_run:
         yield Case(context, find(context, server_id), None)
         return
-    finding, lease = _claim(context, server_id, PATIENCE_SECONDS * wait)
+    finding, lease = _claim(context, server_id, wait)
     case = Case(context, finding, lease)
     try:
         yield case

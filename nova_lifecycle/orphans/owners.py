@@ -51,6 +51,10 @@ class Directory:
             self._remember(kind, entity_id, entity)
         return self._answers[kind, entity_id]
 
+    def forget(self, kind: Kind, entity_id: str) -> None:
+        """Have the next question about an owner put to Keystone again."""
+        self._answers.pop((kind, entity_id), None)
+
     def _look_up_unmapped(self, user_id: str) -> keystone.Entity | None:
         """After a ``mapping_purge``, living LDAP users answer 404 too."""
         mapped_all = self._map_all_users()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""One scan: count servers by owner, ask Keystone, then record.
+"""One scan: see who owns what, ask Keystone, then record.
 
 Nothing is written until Keystone has answered for every owner and the brake
 has been passed. The writes can be repeated, so a conductor that takes over a
@@ -23,6 +23,7 @@ from nova_lifecycle import exceptions
 from nova_lifecycle.orphans import cases
 from nova_lifecycle.orphans import notifications
 from nova_lifecycle.orphans import owners
+from nova_lifecycle.orphans.projects import scan as project_scan
 from nova_lifecycle.orphans import queries
 from nova_lifecycle.orphans import records
 from nova_lifecycle.orphans import rules
@@ -58,6 +59,8 @@ class Report:
     orphans: int = 0
     new_orphans: int = 0
     unavailable_cells: list[str] = dataclasses.field(default_factory=list)
+    projects: project_scan.Report = dataclasses.field(
+        default_factory=project_scan.Report)
 
 
 def run(
@@ -107,6 +110,8 @@ class _Scanner:
         self._directory = owners.Directory(scan)
         self._cells: list[types.Cell] = []
         self._last_beat = 0.0
+        self._projects = project_scan.Inventory(
+            context, self.report.projects, self._beat)
 
     def run(self) -> None:
         if self._scan.generation > MAX_CLAIMS:
@@ -118,9 +123,11 @@ class _Scanner:
         known = store.owners(self._context)
         everyone = {owner for counts in by_cell.values() for owner in counts}
         everyone.update(Owner(project, user) for project, user, _why in known)
+        self._projects.read(self._cells, self.report.unavailable_cells)
 
         self._beat('checking_owners')
         reasons = self._check_owners(everyone)
+        self._projects.check(self._directory)
         self.report.orphans = sum(
             count for counts in by_cell.values()
             for owner, count in counts.items() if owner in reasons)
@@ -137,6 +144,7 @@ class _Scanner:
                 cells.target(self._context, cell), reasons,
                 sorted(reasons.keys() & by_cell[cell.uuid].keys()))
         self._review_findings(reasons)
+        self._projects.record()
 
     def _beat(self, phase: str | None = None) -> None:
         """Renew the lease and publish progress, about once a second."""
@@ -184,24 +192,35 @@ class _Scanner:
             (Kind.PROJECT, Kind.USER), rules.accounted_for(reasons, known),
             strict=True))
         options = conf.CONF.lifecycle
-        excesses = []
-        for kind, ids in _ids_by_kind(everyone).items():
-            missing = {each for each in ids
+        ids = _ids_by_kind(everyone)
+        every_vanished: dict[Kind, set[str]] = {kind: set() for kind in ids}
+        excesses: dict[Kind, str] = {}
+        # So are the owners of other things, who would dilute those of servers.
+        for kind, of_kind, no_news in (
+            *((kind, ids[kind], accounted[kind]) for kind in ids),
+            (Kind.PROJECT, self._projects.owners,
+             accounted[Kind.PROJECT] | self._projects.known),
+        ):
+            missing = {each for each in of_kind
                        if not self._directory.look_up(kind, each)}
-            vanished = sorted(missing - accounted[kind])
-            before = len(ids) - len(missing) + len(vanished)
-            self.report.vanished += len(vanished)
-            setattr(self.report, f'vanished_{kind}s', vanished[:MAX_NAMED])
+            vanished = missing - no_news
+            before = len(of_kind) - len(missing) + len(vanished)
+            every_vanished[kind] |= vanished
             if rules.too_many_vanished(
                 len(vanished), before, options.orphan_brake_percent,
                 options.orphan_brake_floor,
             ):
-                excesses.append(f'{len(vanished)} of {before} {kind}s')
+                excesses[kind] = f'{len(vanished)} of {before} {kind}s'
+        for kind, vanished in every_vanished.items():
+            self.report.vanished += len(vanished)
+            setattr(self.report, f'vanished_{kind}s',
+                    sorted(vanished)[:MAX_NAMED])
         if excesses and self.report.vanished > self._scan.accept_vanished:
             raise exceptions.Conflict(
                 f'Too many owners have vanished at once: '
-                f'{" and ".join(excesses)}, which is over [lifecycle] '
-                f'orphan_brake_percent ({options.orphan_brake_percent}). An '
+                f'{" and ".join(excesses.values())}, which is over '
+                f'[lifecycle] orphan_brake_percent '
+                f'({options.orphan_brake_percent}). An '
                 f"outage of Keystone's LDAP looks like this, so nothing was "
                 f'recorded. If they really were deleted, run "openstack '
                 f'server orphan scan --accept-vanished '

@@ -8,6 +8,7 @@ from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
+from nova_lifecycle.orphans.projects import store as project_store
 from nova_lifecycle.orphans import queries
 from nova_lifecycle.orphans import scan as scanner
 from nova_lifecycle.orphans import scan_store
@@ -67,9 +68,12 @@ def on_keystone_event(
         # No event is sent for each of its LDAP users.
         matters = operation == 'deleted'
     elif operation == 'deleted':
-        matters = queries.has_servers(context, **owner)
+        # Only a scan tells what a project has in other services.
+        matters = kind == keystone.Kind.PROJECT or queries.has_servers(
+            context, **owner)
     else:
-        matters = bool(store.page(context, 1, None, **owner))
+        matters = bool(store.page(context, 1, None, **owner) or
+                       project_store.get(context, entity_id))
     if matters:
         request(context, Origin.NOTIFICATION)
 

@@ -120,6 +120,12 @@ def review(
     _work_on(context, server_id, step, wait=True)
 
 
+def follow_transfer(context: types.Context, instance: types.Instance) -> None:
+    """End the finding, and any quarantine, of a server with a new owner."""
+    if store.get(context, instance.uuid):
+        review(context, instance.uuid, owners.Directory(contexts.admin()))
+
+
 def drifted(
     context: types.Context,
     findings: abc.Sequence[records.Finding],

@@ -10,7 +10,7 @@ from nova_lifecycle.orphans import steps
 from nova_lifecycle.runtime import workers as runtime
 
 
-class _OrphanWorker(runtime.Worker):
+class OrphanWorker(runtime.Worker):
     """Each has its own thread: a long scan or a slow cell delays no step."""
 
     interval_option = 'orphan_poll_interval'
@@ -20,7 +20,7 @@ class _OrphanWorker(runtime.Worker):
         return super().period() if conf.has_credentials() else 0
 
 
-class Scans(_OrphanWorker):
+class Scans(OrphanWorker):
 
     _listener: keystone_events.Listener | None = None
 
@@ -43,7 +43,7 @@ class Scans(_OrphanWorker):
         scan_queue.run_queue(context)
 
 
-class Watch(_OrphanWorker):
+class Watch(OrphanWorker):
     """Notices, between scans, that an orphan was deleted or restored."""
 
     interval_option = 'trash_poll_interval'
@@ -54,7 +54,7 @@ class Watch(_OrphanWorker):
         self._marker = steps.watch(context, self._marker)
 
 
-class Steps(_OrphanWorker):
+class Steps(OrphanWorker):
 
     def run(self, context: types.Context) -> None:
         steps.Pass(context).run()

@@ -64,7 +64,7 @@ def _label(orphan: client.Json) -> str:
 
 
 class ScanOrphan(base.ShowOne):
-    """Look for servers whose user or project was deleted"""
+    """Look for what deleted users and projects still own"""
 
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
@@ -106,6 +106,8 @@ class ScanOrphan(base.ShowOne):
             raise exceptions.CommandError(
                 f'Scan {scan["id"]} failed. {scan["error"]}')
         base.warn_of_missing_cells(scan['unavailable_cells'])
+        for kind, why in scan.get('projects', {}).get('unread', {}).items():
+            LOG.warning('The kind %s was not read. %s', kind, why)
         return base.record(scan)
 
     def _begin(self, args: argparse.Namespace) -> client.Json:

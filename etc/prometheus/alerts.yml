@@ -119,3 +119,9 @@ groups:
         annotations:
           summary: >-
             {{ $value }} transfers cannot end. Their message says why.
+      - alert: NovaLifecycleProjectPurgeStalled
+        expr: nova_lifecycle_orphan_projects_stalled > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The work on a deleted project is stuck. Its note says why.

@@ -34,6 +34,8 @@ tests:
         values: *wrong
       - series: nova_lifecycle_transfers_overdue
         values: *wrong
+      - series: nova_lifecycle_orphan_projects_stalled
+        values: *wrong
     promql_expr_test:
       - {expr: ALERTS, eval_time: 1h, exp_samples: []}
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -58,6 +60,7 @@ tests:
           - {labels: '{alertname="NovaLifecycleFenceFailed"}', value: 1}
           - {labels: '{alertname="NovaLifecycleHostSuspect"}', value: 1}
           - {labels: '{alertname="NovaLifecycleTransfersStuck"}', value: 1}
+          - {labels: '{alertname="NovaLifecycleProjectPurgeStalled"}', value: 1}
     alert_rule_test:
       - alertname: NovaLifecycleHostNotSurvivable
         eval_time: 2h

@@ -200,11 +200,14 @@ class FencingTestCase(evacuation.EvacuationTestCase):
         return [worker for worker in self.lifecycle.plugin.running_workers()
                 if worker.name().startswith(f'fencing.{name}')]
 
-    def look(self, after=0):
-        """Let time pass, and have each conductor watch and fence."""
-        self.time_passes(after)
+    def one_pass(self):
+        """Have each conductor watch and fence."""
         for worker in self.workers():
             worker.run_once(raise_on_error=True)
+
+    def look(self, after=0):
+        self.time_passes(after)
+        self.one_pass()
 
     # The API
 

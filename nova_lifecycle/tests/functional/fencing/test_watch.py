@@ -3,9 +3,13 @@
 
 from unittest import mock
 
+from nova.db.main import api as db
+from nova.db.main import models
 from oslo_db import exception as db_exception
 import oslo_messaging as messaging
+import sqlalchemy as sa
 
+from nova_lifecycle import clock
 from nova_lifecycle.tests.functional import base as functional
 from nova_lifecycle.tests.functional.evacuation import base as evacuation
 from nova_lifecycle.tests.functional.fencing import base
@@ -106,8 +110,7 @@ class NeverTest(base.FencingTestCase):
         self.partition('host1')
         self.time_passes(SILENCE)
         with mock.patch.object(self, 'mute', set()):
-            for worker in self.workers():
-                worker.run_once(raise_on_error=True)
+            self.one_pass()
         self.assert_health('suspect', 'host_answers', 'answers a ping')
 
         def only_peers_reach_it(message):
@@ -217,16 +220,33 @@ class CellsTest(base.FencingTestCase):
     HOSTS = {'host1': 'cell1', 'host2': 'cell1',
              'host3': 'cell2', 'host4': 'cell2'}
 
-    def test_healthy_hosts_cost_one_query_a_cell_and_no_message(self):
+    def grow_to(self, count):
+        """Add hosts that are only a service's row, with a fresh heartbeat."""
+        known = len(self.listing()['hosts'])
+        for index, host in enumerate(('host1', 'host3')):
+            cell = self.cell_of(host)
+            with db.get_context_manager(cell).writer.using(cell) as session:
+                session.execute(sa.insert(models.Service), [
+                    {'host': f'more{number}', 'binary': 'nova-compute',
+                     'last_seen_up': clock.now(), 'disabled': number % 10 == 0}
+                    for number in range(known + index, count, 2)])
+        self.assertEqual(count, len(self.listing('?state=up')['hosts']))
+
+    def cost_of_a_pass(self):
+        """Return the queries in the cells, the others, and the messages."""
         self.look()
-        self.wire.answer = self.wire.interfere = sent = mock.Mock()
-        with evacuation.counting_sql() as statements:
-            for worker in self.workers():
-                worker.run_once(raise_on_error=True)
-        self.assertEqual(2, sum(
-            each.strip() != 'BEGIN' and 'lifecycle_' not in each and
-            'cell_mappings' not in each for each in statements), statements)
-        sent.assert_not_called()
+        sent = mock.Mock()
+        with evacuation.counting_sql() as statements, mock.patch.multiple(
+                self.wire, answer=sent, interfere=sent):
+            self.one_pass()
+        statements = [each for each in statements if each.strip() != 'BEGIN']
+        others = sum('lifecycle_' in each or 'cell_mappings' in each
+                     for each in statements)
+        return len(statements) - others, others, sent.call_count
+
+    def test_healthy_hosts_cost_one_query_a_cell_and_no_message(self):
+        self.grow_to(1000)
+        self.assertEqual((2, 4, 0), self.cost_of_a_pass())
 
     def test_a_silent_cell_does_not_hold_up_another(self):
         for host in ('host1', 'host2', 'host3'):

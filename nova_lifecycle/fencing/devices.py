@@ -109,7 +109,8 @@ def _parse(path: str, content: bytes) -> File:
         raise Mistake(
             last or first,
             f'this is not valid YAML{begun}. Check the indentation, use no '
-            f'tabs, and put passwords in quotes.') from None
+            f'tabs or non-breaking spaces, and put passwords in quotes.',
+        ) from None
     except yaml.YAMLError:
         raise Unusable(f'{path} is not text. Save it as UTF-8.') from None
     except RecursionError:
@@ -204,7 +205,8 @@ def _level(node: yaml.Node) -> list[Device]:
 
 
 def _device(node: yaml.Node) -> Device:
-    options, lines = {}, {}
+    options: dict[str, str] = {}
+    lines: dict[str, int] = {}
     for key, (line, value) in _pairs(node, 'a device').items():
         name = key.replace('-', '_')
         if name in lines:

@@ -206,7 +206,7 @@ def judge(case: records.Case, cell: Cell, testimony: Testimony) -> Verdict:
             f'It has until {clock.to_text(case.spare_until)} to return, as it '
             f'answered a moment ago or many hosts were silent.', may_mark=True)
     return Verdict(
-        None, f'Its address answers neither the conductor nor '
+        None, f'Its address is silent to the conductor and to '
         f'{", ".join(peers)}, and its nova-compute answers no ping.',
         may_mark=True)
 

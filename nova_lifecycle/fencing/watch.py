@@ -23,10 +23,15 @@ _QUIET = (None, records.DRAINED, records.MANY_SILENT)
 def look(context: types.Context) -> None:
     # Cases first: a fence that ends between the reads then fails our write.
     cases = store.cases(context)
-    if cases or conf.CONF.lifecycle.fence_automatic:
-        found, _unavailable = cells.gather(context, survey.of_cell)
-        runtime.for_each(found, lambda cell_id: _follow_cell(
-            context, cell_id, found[cell_id], cases))
+    if not cases and not conf.CONF.lifecycle.fence_automatic:
+        return
+    found, unavailable = cells.gather(context, survey.of_cell)
+    runtime.for_each(found, lambda cell_id: _follow_cell(
+        context, cell_id, found[cell_id], cases))
+    for case in cases.values():
+        if case.cell_id not in found and case.cell_id not in unavailable:
+            # Its cell has been deleted.
+            store.close(context, case)
 
 
 def _follow_cell(

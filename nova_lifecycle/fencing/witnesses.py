@@ -3,6 +3,7 @@
 
 from collections import abc
 from concurrent import futures
+import typing as ty
 
 from oslo_log import log as logging
 
@@ -59,7 +60,11 @@ def listen(
             peer, heard[0] if heard else None,
             bool(where[host]) and any(str(each) in found for each in controls))
 
-    mine = probe(None)
+    try:
+        mine = probe(None)
+    except OSError as error:
+        LOG.warning('This conductor could not probe %s: %s', host, error)
+        mine = rules.Probe(None, None, proven=False)
     if mine.heard:
         return rules.Testimony((mine,))
     # Not as a context manager: a call can hang while the queue is away.
@@ -67,7 +72,8 @@ def listen(
     ping = pool.submit(heartbeats.answers_ping, context, host, seconds)
     asked = {peer: pool.submit(probe, peer) for peer in peers}
     pool.shutdown(wait=False)
-    futures.wait([ping, *asked.values()], 2 * seconds + 1)
+    calls: list[futures.Future[ty.Any]] = [ping, *asked.values()]
+    futures.wait(calls, 2 * seconds + 1)
     answers = [mine]
     for peer, answer in asked.items():
         try:

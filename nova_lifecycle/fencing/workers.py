@@ -48,8 +48,10 @@ class Fences(_Worker):
     def run(self, context: types.Context) -> None:
         self._threads = [each for each in self._threads if each.is_alive()]
         # Requests first, and then those that have waited longest.
-        due = sorted(store.due(context),
-                     key=lambda case: (not case.is_fencing, case.look_at))
+        due = sorted(
+            (case for case in store.due(context)
+             if case.is_fencing or conf.CONF.lifecycle.fence_automatic),
+            key=lambda case: (not case.is_fencing, case.look_at))
         runtime.for_each(
             [case.host for case in due[:AT_ONCE - len(self._threads)]],
             lambda host: self._start(contexts.renewed(context), host))

@@ -17,6 +17,7 @@ import yaml
 
 from nova_lifecycle.adapters.nova import heartbeats
 from nova_lifecycle.fencing import store
+from nova_lifecycle.tests import fence_agent
 from nova_lifecycle.tests.functional.fencing import base
 from nova_lifecycle.tests.simulation import invariants
 from nova_lifecycle.tests.simulation import model
@@ -37,6 +38,7 @@ class Machines:
         self.dead_bmcs = set()
         #: Hosts that an operator has asked to have fenced.
         self.requested = set()
+        self.last_beats = {}
 
     def is_on(self, host):
         return host not in (
@@ -61,7 +63,7 @@ class Machines:
         given = dict(line.split('=', 1) for line in text.splitlines())
         host, status, said = given.get('plug'), 0, ''
         if given['action'] == 'metadata':
-            said = base.METADATA
+            said = fence_agent.METADATA
         elif host in self.dead_bmcs:
             status = 1
         elif given['action'] == 'off':
@@ -76,10 +78,16 @@ class Machines:
         if host not in self.requested:
             model.require(not self.is_reachable(host),
                           f'{host} is fenced, though it is alive')
-            model.require(self.cloud.faults.dead - self.cloud.fenced <= {host},
-                          f'{host} is fenced, though others are silent too')
+            silent = {
+                other for other, at in self.last_beats.items()
+                if (self.cloud.faults.now - at).total_seconds() > base.SILENCE}
+            model.require(silent - self.cloud.fenced <= {host},
+                          f'{host} is fenced, though {silent} are silent')
 
     def beat(self):
+        self.last_beats |= dict.fromkeys(
+            set(self.cloud.HOSTS) - self.cloud.faults.dead,
+            self.cloud.faults.now)
         table = models.Service.__table__
         context = nova_context.get_admin_context()
         with db.get_context_manager(context).writer.using(context) as session:
@@ -102,8 +110,7 @@ def _around(cloud, owner, name):
 def set_up(cloud):
     machines = cloud.machines = Machines(cloud)
     folder = pathlib.Path(cloud.useFixture(fixtures.TempDir()).path)
-    agent, file = folder / 'fence_test', folder / 'devices.yaml'
-    agent.touch(0o755)
+    agent, file = fence_agent.install(folder), folder / 'devices.yaml'
     file.write_text(yaml.safe_dump({host: {
         'addresses': [f'127.0.0.1:{port}'],
         'devices': [{'agent': str(agent), 'plug': host}],
@@ -153,7 +160,7 @@ def _lose_service(cloud, hosts):
         cloud.computes[host].stop()
 
 
-@operations.operation(1)
+@operations.operation(1.5)
 def partition_host(cloud):
     _lose_service(cloud, cloud.machines.partitioned)
 

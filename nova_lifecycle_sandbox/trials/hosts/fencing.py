@@ -16,6 +16,7 @@ import sysconfig
 import threading
 import time
 
+from nova_lifecycle_sandbox.full import config
 from nova_lifecycle_sandbox import processes
 from nova_lifecycle_sandbox import shapes
 from nova_lifecycle_sandbox.trials import faults
@@ -177,14 +178,15 @@ def service_only(stage: Stage) -> None:
 
 def conductor(stage: Stage) -> None:
     """The conductor is killed between the power-off and the mark"""
-    name = 'nova-conductor' if stage.cloud.settings.full else 'nova'
+    names = config.CONDUCTORS if stage.cloud.settings.full else ('nova',)
     with stage.losing('host3', 'fence_redfish'):
         stage.report.step('host3 is cut off')
         stage.sandbox.partition_host('host3')
         servers.wait_for('the power-off', lambda: not stage.is_on('host3'))
-        stage.sandbox.kill_service(name)
-        stage.report.step('It is off. The conductor is killed, and started')
-        stage.sandbox.start_service(name)
+        stage.sandbox.processes.kill(*names)
+        stage.report.step('It is off. The conductors are killed, and started')
+        for name in names:
+            stage.sandbox.start_service(name)
         stage.report.check(
             'it was left', stage.health('host3')['fence']['status'], 'running')
 
@@ -202,7 +204,8 @@ def dead_bmc(stage: Stage) -> None:
 
 def outage(stage: Stage) -> None:
     """The message queue hangs, and then the database"""
-    if not stage.cloud.settings.full or stage.cloud.settings.galera:
+    shape = stage.cloud.settings.shape
+    if not shape.full or shape.galera:
         stage.report.step('Skipped: it needs --full, without --galera')
         return
     for name in ('rabbitmq', 'mariadb'):

@@ -15,6 +15,7 @@ import yaml
 
 from nova_lifecycle.fencing import probes
 from nova_lifecycle.fencing import programs
+from nova_lifecycle.tests import fence_agent
 from nova_lifecycle.tests.functional import base
 from nova_lifecycle.tests.functional.evacuation import base as evacuation
 
@@ -23,28 +24,6 @@ PASSWORD = 'hunter2-Secret'
 #: Past fence_suspect_after.
 SILENCE = 21
 
-METADATA = """<resource-agent><parameters>
-<parameter name="plug"><content type="string"/></parameter>
-<parameter name="password"><content type="string"/></parameter>
-</parameters><actions>
-<action name="off"/><action name="reboot"/><action name="status"/>
-</actions></resource-agent>"""
-# It answers as ClusterLabs' agents do. A plug is a file: on, off or stuck.
-AGENT = f"""#!/bin/sh
-while IFS== read -r name value; do
-    case $name in
-        action) action=$value ;; plug) plug=$value ;; password) word=$value ;;
-    esac
-done
-[ "$action" = metadata ] && echo '{METADATA}' && exit 0
-read -r power < "$plug" || {{ echo "ERROR: No login for $word" >&2; exit 1; }}
-case $action-$power in
-    status-off) echo 'Status: OFF'; exit 2 ;;
-    status-*) echo 'Status: ON' ;;
-    off-stuck) echo 'ERROR: Timed out waiting to power OFF' >&2; exit 1 ;;
-    off-*) echo off > "$plug" ;;
-esac
-"""
 _ATTACH_FILTER, _DETACH_FILTER = 26, 27
 _DROP_ALL = ctypes.create_string_buffer(struct.pack('HBBI', 6, 0, 0, 0))
 
@@ -77,9 +56,7 @@ class FencingTestCase(evacuation.EvacuationTestCase):
     def setUp(self):
         super().setUp()
         self.folder = pathlib.Path(self.useFixture(fixtures.TempDir()).path)
-        self.agent = self.folder / 'fence_test'
-        self.agent.write_text(AGENT)
-        self.agent.chmod(0o755)
+        self.agent = fence_agent.install(self.folder)
         self.file = self.folder / 'devices.yaml'
         self.addresses = self._give_addresses()
         self.flags(fence_automatic=True, fence_devices_file=str(self.file),

@@ -10,6 +10,7 @@ import oslo_messaging as messaging
 import sqlalchemy as sa
 
 from nova_lifecycle import clock
+from nova_lifecycle.fencing import probes
 from nova_lifecycle.tests.functional import base as functional
 from nova_lifecycle.tests.functional.evacuation import base as evacuation
 from nova_lifecycle.tests.functional.fencing import base
@@ -45,6 +46,20 @@ class FencedTest(base.FencingTestCase):
             'GET', 'os-lifecycle/events?action=fencing.done',
             headers=functional.LATEST)['events']
         self.assertEqual('host1', event['detail']['host'])
+
+    def test_the_peers_suffice_if_the_conductor_may_not_probe(self):
+        answering = probes.answering
+        faults = [PermissionError()]
+
+        def fail_once(*args):
+            if faults:
+                raise faults.pop()
+            return answering(*args)
+
+        self.partition('host1')
+        with mock.patch.object(probes, 'answering', fail_once):
+            self.look(SILENCE)
+        self.assert_health('down', 'fenced')
 
     def test_a_host_that_is_off_is_marked_at_each_death(self):
         for _death in range(2):
@@ -182,11 +197,16 @@ class NeverTest(base.FencingTestCase):
         self.assert_health('up')
 
     def test_nothing_happens_unless_it_is_switched_on(self):
+        self.partition('host1')
+        self.time_passes(SILENCE)
+        watch, fences = self.workers()
+        watch.run_once(raise_on_error=True)
+        # Not even for a case that was opened while it was.
         self.flags(fence_automatic=False, group='lifecycle')
-        self.cut_power('host1')
+        fences.run_once(raise_on_error=True)
         self.look(SILENCE)
         self.assert_health('suspect', 'unexamined', 'fence_automatic')
-        self.assertEqual([], self.actions + self.told())
+        self.assertEqual([], self.actions)
 
 
 class BrakeTest(base.FencingTestCase):

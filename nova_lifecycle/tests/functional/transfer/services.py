@@ -161,6 +161,9 @@ class OwnedNetworks(fixtures.Fixture):
                 continue
             self.useFixture(fixtures.MockPatchObject(
                 self.neutron, name, new, create=True))
+        # Nova's fixture has the ids of rules in place of the rules.
+        for id, group in self.groups.items():
+            self.groups[id] = {**group, 'security_group_rules': []}
         self.neutron._networks[self.PUBLIC] = {
             'id': self.PUBLIC, 'project_id': 'cloud', 'tenant_id': 'cloud',
             'shared': False}
@@ -174,10 +177,10 @@ class OwnedNetworks(fixtures.Fixture):
         return {'rbac_policies': [each for each in self.rbac.values()
                                   if each['object_id'] == object_id]}
 
-    def list_subnets(self, id, **filters):
+    def list_subnets(self, id=None, **filters):
         return {'subnets': copy.deepcopy([
             each for each in self.neutron._subnets.values()
-            if each['id'] in id])}
+            if id is None or each['id'] in id])}
 
     def show_quota_details(self, project_id):
         return {'quota': {name: {'limit': limit, 'used': 0, 'reserved': 0}
@@ -242,8 +245,6 @@ class OwnedNetworks(fixtures.Fixture):
 
     def delete_security_group_rule(self, id):
         for group in self.groups.values():
-            if group['id'] == self.neutron.security_group['id']:
-                continue
             group['security_group_rules'] = [
                 each for each in group['security_group_rules']
                 if each['id'] != id]

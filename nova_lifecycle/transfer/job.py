@@ -86,6 +86,11 @@ def _is_refusal(error: Exception) -> bool:
         exceptions.NotFound, neutron.Refused))
 
 
+def _host_is_fenced(instance: types.Instance) -> bool:
+    return bool(instance.host) and hosts.state_for(
+        instance.obj_context, instance) is states.HostState.FENCED
+
+
 class Job:
 
     def __init__(
@@ -158,13 +163,23 @@ class Job:
             LOG.warning('The undo of transfer %s waits: %s', transfer.id, why)
             return False
         self._save(message=why)
-        overdue = transfer.created_at <= clock.after(
-            -conf.CONF.lifecycle.transfer_timeout)
-        if (overdue or _is_refusal(error)) and self._has_moved_nothing():
-            self.call_off(why if _is_refusal(error)
-                          else f'It took too long. {why}')
-            return True
-        return False
+        if not _is_refusal(error):
+            impatience = self._why_not_wait()
+            if impatience is None:
+                return False
+            why = f'{impatience} {why}'
+        if gives_up := self._has_moved_nothing():
+            self.call_off(why)
+        return gives_up
+
+    def _why_not_wait(self) -> str | None:
+        if self.transfer.created_at <= clock.after(
+                -conf.CONF.lifecycle.transfer_timeout):
+            return 'It took too long.'
+        return next((
+            f'It would have held up the evacuation of server {each.uuid}.'
+            for each in self._servers()
+            if states.is_in_transfer(each) and _host_is_fenced(each)), None)
 
     def _has_moved_nothing(self) -> bool:
         if self.transfer.status == records.PREPARING:
@@ -341,35 +356,45 @@ class Job:
             notifications.about_server(
                 cell, 'server.transferred_away', before, **detail)
 
-    def _let_go(self) -> None:
-        def release(instance: types.Instance) -> None:
-            if states.is_in_transfer(instance):
-                # A host that died half way connects the rest at the start.
-                keys = {trash.TO_CONNECT: 'True'} if (
-                    self.plan.volumes and attachments.awaits_host(instance)
-                ) else None
-                servers.swap(
-                    instance.obj_context, instance, keys, task_state=None)
+    # Letting go
 
-        self._each('let go', release)
+    def _let_go(self) -> None:
+        self._each('let go', self._release)
         for instance in self._servers():
             if instance.uuid in self.transfer.progress.stopped:
                 self._start(instance)
                 self.transfer.progress.stopped.remove(instance.uuid)
                 self._save()
 
+    def _release(self, instance: types.Instance) -> None:
+        if not states.is_in_transfer(instance):
+            return
+        # If its host died half way, the next start connects the rest.
+        keys = {trash.TO_CONNECT: 'True'} if (
+            self.plan.volumes and attachments.awaits_host(instance)) else None
+        values: dict[str, str | None] = {'task_state': None}
+        if instance.uuid in self.transfer.progress.stopped and (
+                instance.vm_state == vm_states.STOPPED and
+                _host_is_fenced(instance)):
+            values['vm_state'] = vm_states.ACTIVE
+        servers.swap(instance.obj_context, instance, keys, **values)
+
     def _start(self, instance: types.Instance) -> None:
         cell = instance.obj_context
-        if not hosts.can_reach(cell, instance):
-            if instance.vm_state == vm_states.STOPPED or (
-                    instance.task_state == task_states.POWERING_OFF):
-                self.plan.warn(f'Server {instance.uuid} is left stopped, as '
-                               f'its host is down. Start it later.')
-        elif instance.task_state == task_states.POWERING_OFF:
-            raise _Later(f'Server {instance.uuid} is shutting down.')
-        elif instance.vm_state == vm_states.STOPPED and (
-                not instance.task_state):
+        if instance.task_state in (
+                task_states.POWERING_OFF, *task_states.rebuild_states):
+            raise _Later(f'Server {instance.uuid} is to be started, once it '
+                         f'is no longer {instance.task_state}.')
+        if instance.task_state or instance.vm_state != vm_states.STOPPED:
+            return
+        if _host_is_fenced(instance):
+            # Like any that ran when its host died, so an evacuation boots it.
+            servers.swap(cell, instance, vm_state=vm_states.ACTIVE)
+        elif hosts.can_reach(cell, instance):
             custody.start(cell, instance)
+        else:
+            raise _Later(f'Server {instance.uuid} is to be started, once its '
+                         f'host answers or is forced down.')
 
     # Undoing
 

@@ -191,15 +191,41 @@ class FaultsTest(base.TransferTestCase):
             self.server['port']['mac_address'], port['mac_address'])
         self.assertEqual(1, len(port['fixed_ips']))
 
-    def test_its_host_dies(self):
-        transfer = self.stuck(ks_exceptions.ConnectFailure('away'), 1)
+    def lose_host(self):
+        """Return the job that evacuates it."""
+        self._start_compute('host2')
         self.fail_host('host1')
+        return self.call('POST', 'os-lifecycle/evacuations', {
+            'evacuation': {'host': 'host1'}})['evacuation']
+
+    def assert_evacuated(self):
+        self.until(lambda: self.run_workers() or (
+            'host2' in self.running_on(self.server)), 'the evacuation')
+        self.wait(self.server, 'ACTIVE')
+        self.assert_disk_whole(self.server)
+
+    def test_its_host_dies_after_a_volume_has_moved(self):
+        transfer = self.stuck(ks_exceptions.ConnectFailure('away'), 1)
+        job = self.lose_host()
+        self.run_workers()
+        self.assertIn('being transferred', str(self.call(
+            'GET', f'os-lifecycle/evacuations/{job["id"]}')))
         self.heal()
-        self.assertIn('left stopped',
-                      ' '.join(self.follow(transfer)['warnings']))
-        self.recover_host('host1')
-        self.act(self.server, 'os-start', api=self.carol)
+        self.run_transfers()
+        self.assertEqual('done', self.read(transfer)['status'])
+        self.advance(600)
+        self.assert_evacuated()
         self.assert_done(transfer)
+
+    def test_its_host_dies_while_it_waits(self):
+        transfer = self.stuck(ks_exceptions.ConnectFailure('away'), 0)
+        self.lose_host()
+        self.run_transfers()
+        ended = self.read(transfer)
+        self.assertEqual('undone', ended['status'])
+        self.assertIn('held up the evacuation', ended['message'])
+        self.assert_evacuated()
+        self.assert_whole_in(OLD, self.server)
 
     def test_the_trash_waits(self):
         self.call('DELETE', f'servers/{self.server["id"]}')

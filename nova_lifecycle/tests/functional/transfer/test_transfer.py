@@ -3,6 +3,7 @@
 
 from nova import objects
 from nova.tests.fixtures import cinder
+from oslo_limit import fixture as limit_fixture
 
 from nova_lifecycle.api import microversion
 from nova_lifecycle.tests.functional import base as functional
@@ -248,6 +249,39 @@ class TransferTest(base.TransferTestCase):
         self.ask(first)
         self.assertIn('instances', self.ask(second, 403)['message'])
         self.assertIn('has it', self.ask(first, 409)['message'])
+
+    def test_unified_limits(self):
+        server = self.boot()
+        self.flags(driver='nova.quota.UnifiedLimitsDriver', group='quota')
+        limits = {'servers': 1, 'class:VCPU': 1, 'class:MEMORY_MB': 512,
+                  'class:DISK_GB': 1}
+        self.useFixture(limit_fixture.LimitFixture(
+            limits, {NEW: {'class:DISK_GB': 0}}))
+        self.assertEqual(
+            'quota: The quota of class:DISK_GB would be exceeded. Raise it.',
+            self.blockers(server))
+        self.keystone.add_member('roomy', CAROL)
+        self.transfer(server, project_id='roomy')
+
+    def test_one_that_no_host_took_needs_no_pass(self):
+        self.wire.interfere = None
+        server = self.call('POST', 'servers', {'server': {
+            'name': 'big', 'imageRef': functional.IMAGE, 'networks': 'none',
+            'flavorRef': self._create_flavor(memory_mb=10**7),
+        }}, api=self.alice)['server']
+        self.wait(server, 'ERROR')
+        transfer = self.ask(server)
+        self.until(lambda: self.read(transfer)['status'] == 'done')
+        self.assertEqual({(CAROL, NEW)}, self.records(server))
+
+    def test_an_approved_orphan_is_not_trashed_afterwards(self):
+        server = self.quarantined('project')
+        self.order(server, 'approve')
+        self.transfer(server)
+        self.advance(2 * orphans.GRACE)
+        self.scan()
+        self.until(lambda: self.run_workers() or self.running_on(server))
+        self.assertFalse(self.wait(server, 'ACTIVE')['locked'])
 
     def test_bad_requests(self):
         server = self.boot()

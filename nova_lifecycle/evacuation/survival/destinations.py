@@ -19,6 +19,22 @@ from nova_lifecycle.evacuation.survival import rules
 
 _PLENTY = 10**9
 
+#: By an anti-affinity group's id, its limit and its members by host.
+_Groups = dict[str, tuple[int, collections.Counter[str]]]
+
+
+class _Free(dict[str, int]):
+    """A host's room by class, and its places in each anti-affinity group."""
+
+    def __init__(self, host: str, groups: _Groups) -> None:
+        super().__init__()
+        self._host = host
+        self._groups = groups
+
+    def __missing__(self, resource: str) -> int:
+        group = self._groups.get(resource)
+        return group[0] - group[1][self._host] if group else 0
+
 
 @dataclasses.dataclass
 class Wish:
@@ -81,35 +97,30 @@ class Destinations:
         self._gone = frozenset(
             node.host for node in nodes
             if not node.up or node.host == draining)
-        self._free = {
+        self._groups: _Groups = {}
+        self.room = {
             node.host: self._free_on(node) for node in nodes
             if not node.disabled and node.host not in self._gone}
         self._roomiest = sorted(
-            self._free, key=lambda host: -self._free[host][rules.MEMORY])
-        #: By an anti-affinity group's id, its limit and its members by host.
-        self._groups: dict[str, tuple[int, collections.Counter[str]]] = {}
+            self.room, key=lambda host: -self.room[host][rules.MEMORY])
         self._offers: dict[abc.Hashable, abc.Iterator[str]] = {}
         self._verdicts = functools.cache(self._verdicts_of)
         self._is_crowded_out = functools.cache(self._crowded_out)
 
-    def _free_on(self, node: eligibility.Node) -> collections.Counter[str]:
-        free: collections.Counter[str] = collections.Counter()
+    def _free_on(self, node: eligibility.Node) -> _Free:
+        free = _Free(node.host, self._groups)
         if tree := self._scheduler.tree_of(node):
             for provider in tree.providers:
-                free.update(provider.free)
+                for name, amount in provider.free.items():
+                    free[name] += amount
             places = self._scheduler.places_left(node)
             free[rules.SERVERS] = _PLENTY if places is None else places
         return free
 
-    def room(self, host: str, resource: str) -> int:
-        if group := self._groups.get(resource):
-            return group[0] - group[1][host]
-        return self._free[host][resource]
-
     def _refusal(
         self, kinds: abc.Sequence[eligibility.Kind], host: str,
     ) -> str | None:
-        if host not in self._free:
+        if host not in self.room:
             return 'disabled' if self._nodes[host].up else 'down'
         return next(filter(None, (
             kind.refusal(self._nodes[host]) for kind in kinds)), None)
@@ -130,7 +141,7 @@ class Destinations:
             needs = _resources(kinds).items()
             (self._offers[kinds],) = itertools.tee((
                 host for host in self._roomiest if all(
-                    self._free[host][name] >= amount for name, amount in needs
+                    self.room[host][name] >= amount for name, amount in needs
                 ) and not self._refusal(kinds, host)), 1)
         return filter(lost.__ne__, copy.copy(self._offers[kinds]))
 
@@ -232,10 +243,14 @@ class Destinations:
                 self._groups[group.id] = group.max_per_host, (
                     collections.Counter(
                         self._servers[each].host for each in group.members))
-        answered = self._reach.answered
+        usable = self._reach.answered
+        if len(wish.reaches) == 1:
+            (usable,) = wish.reaches
+        is_plain = not (wish.only or wish.never or wish.reaches[1:])
         return rules.Unit(
             needs, functools.partial(self._offered, wish.kinds, wish.lost),
-            lambda host: host in answered and not wish.refusal(host),
+            usable.__contains__ if is_plain else
+            lambda host: host in usable and not wish.refusal(host),
             self._devices(wish.kinds))
 
     def rival(
@@ -272,7 +287,7 @@ class Destinations:
         group = wish.anti_affinity
         for host in filter(wish.lost.__ne__, allowed):
             refusal = wish.refusal(host) or (
-                group and self.room(host, group.id) < 1 and
+                group and self.room[host][group.id] < 1 and
                 'taken by its anti-affinity group')
             if not refusal:
                 return reasons.no_room(

@@ -23,8 +23,8 @@ _DEVICES = 'devices'
 MAX_STEPS = 50_000
 MAX_STEPS_IN_ALL = 400_000
 
-#: Gets a host and a resource, and returns how much of that is free.
-Room: ty.TypeAlias = abc.Callable[[str, str], int]
+#: By host and resource, how much is free.
+Room: ty.TypeAlias = abc.Mapping[str, abc.Mapping[str, int]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,14 +85,22 @@ class Judge:
         :param ahead: others that may take room at any time.
         :param in_order: False if a unit may be passed by those after it.
         """
-        doubtful = [
-            unit for at, unit in enumerate(units) if not self._is_safe(unit, [
-                *ahead, *units[:at], *(() if in_order else units[at + 1:])])]
-        if not doubtful:
+        cramped = {}
+        for at, unit in enumerate(units):
+            before = [*ahead, *units[:at], *(
+                () if in_order else units[at + 1:])]
+            hosts = list(
+                itertools.islice(self._open_hosts(unit), len(before) + 1))
+            # Each of those can spoil one host at most.
+            if len(hosts) <= len(before):
+                cramped[unit] = before, hosts
+        if not cramped:
             return {}
         if left := self._spread([*ahead, *units]).intersection(units):
             return dict.fromkeys(left, Fate.NO_HOST)
-        if in_order and not ahead:
+        doubtful = [unit for unit, (before, hosts) in cramped.items()
+                    if self._might_fill(before, hosts, unit)]
+        if doubtful and in_order and not ahead:
             doubtful = self._search(units, doubtful)
         return dict.fromkeys(doubtful, Fate.TIGHT)
 
@@ -100,17 +108,20 @@ class Judge:
         """Yield the hosts that are sure to take it if it is the first."""
         room, needs, devices = self._room, unit.needs.items(), unit.devices
         for host in unit.hosts():
-            if unit.is_sure_of(host) and all(
-                room(host, name) >= amount for name, amount in needs
-            ) and (not devices or
-                   devices.copies(host, devices.count) >= devices.count):
-                yield host
+            free = room[host]
+            for name, amount in needs:
+                if free[name] < amount:
+                    break
+            else:
+                if unit.is_sure_of(host) and (not devices or devices.copies(
+                        host, devices.count) >= devices.count):
+                    yield host
 
     def _slack(
         self, unit: Unit, host: str, others: abc.Iterable[Unit],
     ) -> dict[str, int]:
         """Return how much others may take of a host and leave it room."""
-        slack = {name: self._room(host, name) - amount
+        slack = {name: self._room[host][name] - amount
                  for name, amount in unit.needs.items()}
         if devices := unit.devices:
             slack[_DEVICES] = devices.copies(host, devices.count + sum(
@@ -118,11 +129,10 @@ class Judge:
                 each.devices.signature == devices.signature)) - devices.count
         return slack
 
-    def _is_safe(self, unit: Unit, before: abc.Sequence[Unit]) -> bool:
-        """Prove that those before it are too little to fill its hosts."""
-        hosts = list(itertools.islice(self._open_hosts(unit), len(before) + 1))
-        if not hosts or len(hosts) > len(before):
-            return bool(hosts)
+    def _might_fill(
+        self, before: abc.Sequence[Unit], hosts: abc.Sequence[str], unit: Unit,
+    ) -> bool:
+        """Return False if they are too small to keep it from every host."""
         names = [*unit.needs, *[_DEVICES] * bool(unit.devices)]
         sizes = collections.Counter(
             (1, *(each.share(name, unit) for name in names))
@@ -140,8 +150,8 @@ class Judge:
                 left -= min(fillers[name].cost(slack)
                             for name, slack in slacks[at].items())
                 if left < 0:
-                    return True
-        return False
+                    return False
+        return True
 
     def _spread(self, units: abc.Sequence[Unit]) -> set[Unit]:
         """Play the likeliest course, and return those that find no host."""
@@ -160,7 +170,7 @@ class Judge:
                 left.add(unit)
                 continue
             host = max(fitting, key=lambda host: (
-                self._room(host, MEMORY) - memory[host]))
+                self._room[host][MEMORY] - memory[host]))
             loads[host].append(unit)
             memory[host] += unit.needs.get(MEMORY, 0)
         return left
@@ -190,7 +200,7 @@ class Judge:
         sorts: dict[abc.Hashable, int] = {}
         # Each course is, for each host, the places of the units that it has.
         courses: set[tuple[tuple[int, ...], ...]] = {((),) * len(hosts)}
-        left = []
+        left: list[Unit] = []
         for at, unit in enumerate(units[:units.index(doubtful[-1]) + 1]):
             steps -= len(courses) * len(hosts)
             if steps < 0:
@@ -211,7 +221,7 @@ class Judge:
                 (host, load) for host, load in loads
                 if host in offered and all(
                     amount + sum(units[each].needs.get(name, 0)
-                                 for each in load) <= self._room(host, name)
+                                 for each in load) <= self._room[host][name]
                     for name, amount in unit.needs.items() if name != SERVERS)}
             sort = sorts.setdefault((
                 frozenset(unit.needs.items()), unit.devices and (

@@ -14,17 +14,13 @@ MEMORY = rules.MEMORY
 NO_HOST, TIGHT = rules.Fate.NO_HOST, rules.Fate.TIGHT
 
 
-def judge(free):
-    return rules.Judge(lambda host, name: free[host][name])
-
-
 def fates(sizes, room, ahead=(), **options):
     """Return the fate of each server, by memory alone."""
     free = {f'h{at}': {MEMORY: each} for at, each in enumerate(room)}
     units, ahead = (
         [rules.Unit({MEMORY: size}, free.keys) for size in each]
         for each in (sizes, ahead))
-    found = judge(free).fates(units, ahead, **options)
+    found = rules.Judge(free).fates(units, ahead, **options)
     return [found.get(unit) for unit in units]
 
 
@@ -89,7 +85,7 @@ class RulesTest(testtools.TestCase):
             units = [rules.Unit({MEMORY: 1}, free.keys, devices=rules.Devices(
                 sort, frozenset(sort[0]), 1, lambda host, most: min(2, most)))
                 for sort in sorts]
-            return list(map(judge(free).fates(units).get, units))
+            return list(map(rules.Judge(free).fates(units).get, units))
 
         self.assertEqual([None, None, NO_HOST], play('a1', 'a1', 'a1'))
         self.assertEqual([None, TIGHT], play('a1', 'a2'))
@@ -99,7 +95,7 @@ class RulesTest(testtools.TestCase):
         seen = collections.Counter()
         for seed in range(3000):
             units, free = random_cloud(seed)
-            found = judge(free).fates(units)
+            found = rules.Judge(free).fates(units)
             self.assertEqual(can_fail(units, free), bool(found), seed)
             seen[next(iter(found.values()), None)] += 1
         self.assertGreater(min(map(seen.get, (None, *rules.Fate))), 200)
@@ -109,7 +105,7 @@ class RulesTest(testtools.TestCase):
         with mock.patch.object(rules, 'MAX_STEPS', 0):
             for seed in range(3000):
                 units, free = random_cloud(seed)
-                if not judge(free).fates(units):
+                if not rules.Judge(free).fates(units):
                     safe += 1
                     self.assertFalse(can_fail(units, free), seed)
         self.assertGreater(safe, 500)

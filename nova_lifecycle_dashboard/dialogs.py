@@ -7,6 +7,7 @@ import typing as ty
 from django import forms as django_forms
 from django import http
 from django import urls
+from django.utils import html
 from django.utils import http as http_utils
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
@@ -68,6 +69,8 @@ class Dialog(forms.ModalFormView):
     dangerous = False
     #: False leaves only Cancel.
     can_submit = True
+    #: Whether it goes on from an item's own page to the list above that.
+    ends_on_list = False
 
     def load(self) -> None:
         """Read what the dialog shows. A failure is shown in its place."""
@@ -118,10 +121,11 @@ class Dialog(forms.ModalFormView):
 
     def get_success_url(self) -> str:
         back = self._asked('next')
-        if back.startswith('/') and (
+        if not (back.startswith('/') and
                 http_utils.url_has_allowed_host_and_scheme(back, None)):
-            return back
-        return str(urls.reverse(self.home))
+            return str(urls.reverse(self.home))
+        above, found, _rest = back.partition(f'/{"".join(self.ids[:1])}/')
+        return f'{above}/' if found and self.ends_on_list else back
 
     get_cancel_url = get_success_url
 
@@ -130,6 +134,12 @@ class Dialog(forms.ModalFormView):
             **super().get_context_data(**kwargs),
             'submit_url': self.request.path, 'modal_id': 'lifecycle_dialog',
             'form_id': 'lifecycle_form'}
+
+
+def choice(title: str, explanation: str) -> str:
+    """The label of a radio button."""
+    return str(html.format_html(
+        '{}<span class="lifecycle-explanation">{}</span>', title, explanation))
 
 
 def label(item: ty.Any) -> str:
@@ -154,7 +164,8 @@ def for_each(
 
     :param failure: a sentence with ``%(name)s``.
     """
-    done, failed = [], []
+    done: list[ty.Any] = []
+    failed: list[ty.Any] = []
     for number, item in enumerate(items):
         try:
             call(item)

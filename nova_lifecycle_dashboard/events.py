@@ -22,6 +22,7 @@ _ACTIONS = {
     'server.deleted': _('Deleted for good'),
     'server.protected': _('Protected'),
     'server.unprotected': _('Protection lifted'),
+    'server.recovery_set': _('Recovery chosen'),
     'server.resized': _('Resized while offloaded'),
     'rebuild.disk_kept': _('Disk kept before a rebuild'),
     'rebuild.called_off': _('Rebuild called off'),

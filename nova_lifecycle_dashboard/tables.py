@@ -2,6 +2,7 @@
 """Tables that own up to a failure, and actions that open a dialog."""
 
 from collections import abc
+import copy
 import typing as ty
 from urllib import parse
 
@@ -55,6 +56,14 @@ class Table(tables.DataTable):
     failure: str | None = None
     page = 1
     _has_next = False
+
+    def __init__(self, *args: ty.Any, **kwargs: ty.Any) -> None:
+        # Horizon shares a table's actions between requests, and so threads.
+        self.base_actions = {
+            name: action if action is self._meta._filter_action
+            else copy.copy(action)
+            for name, action in type(self).base_actions.items()}
+        super().__init__(*args, **kwargs)
 
     def load(
         self, what: str, read: abc.Callable[[], abc.Sequence[rest.Json]],
@@ -149,9 +158,14 @@ class DialogLink(_Guarded, tables.LinkAction):
 
     classes = ('ajax-modal', 'lifecycle-opener')
 
+    def allowed(self, request: http.HttpRequest, datum: ty.Any = None) -> bool:
+        # In a stock table, ``self.table`` may be that of another thread.
+        self.request = request
+        return super().allowed(request, datum)
+
     def get_link_url(self, datum: ty.Any = None) -> str:
         return dialog_url(
-            self.table.request, self.url,
+            self.request, self.url,
             [self.table.get_object_id(datum)] if datum else ())
 
 
@@ -161,18 +175,14 @@ class OpensDialog:
     url: str
     table: tables.DataTable
     datum: ty.Any
-
-    def dialog_url(self, ids: abc.Iterable[str] = ()) -> str:
-        return dialog_url(self.table.request, self.url, ids)
-
-    def has_dialog(self) -> bool:
-        return True
+    has_dialog = True
 
     def get_default_attrs(self) -> dict[str, str]:
         attrs = dict(super().get_default_attrs())  # type: ignore[misc]
-        if self.has_dialog():
-            attrs['data-lifecycle-dialog'] = self.dialog_url(
-                [self.table.get_object_id(self.datum)] if self.datum else ())
+        if self.has_dialog:
+            attrs['data-lifecycle-dialog'] = urls.reverse(self.url)
+            if self.datum:
+                attrs['data-ids'] = self.table.get_object_id(self.datum)
         return attrs
 
 

@@ -18,7 +18,6 @@ from nova_lifecycle_sandbox import layout
 
 TIMEOUT = float(os.environ.get('NOVA_LIFECYCLE_BROWSER_TIMEOUT', 180))
 DIALOG = '#modal_wrapper .modal.in:not(.loading)'
-Keys = keys.Keys
 Element = ty.Any
 
 _FLAGS = (
@@ -40,6 +39,8 @@ def _program(*names: str) -> str:
 
 class Browser:
     """Every method waits for what it needs. Selectors are those of CSS."""
+
+    keys = keys.Keys
 
     def __init__(self, url: str, password: str) -> None:
         self.url, self._password = url, password
@@ -81,7 +82,7 @@ class Browser:
         self.open('auth/login/?next=/settings/password/')
         self.set_preferences(django_timezone=zone, API_RESULT_PAGE_SIZE=rows)
         self.find('#id_username').send_keys(user)
-        self.find('#id_password').send_keys(self._password, Keys.ENTER)
+        self.find('#id_password').send_keys(self._password, self.keys.ENTER)
         self.find('#sidebar')
 
     def set_preferences(self, **cookies: object) -> None:
@@ -205,7 +206,7 @@ class Browser:
         self.wait_until_gone(DIALOG)
 
     def press(self, *pressed: str) -> None:
-        self.driver.switch_to.active_element.send_keys(*pressed)
+        webdriver.ActionChains(self.driver).send_keys(*pressed).perform()
 
     def tab_to(self, selector: str) -> None:
         """Press Tab until this has the focus."""
@@ -214,5 +215,5 @@ class Browser:
                 'return document.activeElement.matches(arguments[0])', selector
             ):
                 return
-            webdriver.ActionChains(self.driver).send_keys(Keys.TAB).perform()
+            self.press(self.keys.TAB)
         raise errors.SandboxError(f'Tab never reached {selector}.')

@@ -47,4 +47,5 @@ class ShowSettings(OnServer, base.ShowOne):
     def take_action(self, parsed_args: argparse.Namespace) -> base.Record:
         shown = self.read(self.find(parsed_args.server, parsed_args))
         del shown['schedule_status']
+        shown.pop('stop_outlook', None)
         return base.record(shown)

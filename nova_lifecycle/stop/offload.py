@@ -55,6 +55,33 @@ def stop(
     return True
 
 
+def outlook(
+    context: types.Context, instance: types.Instance,
+) -> dict[str, object] | None:
+    """Say what a stop would do now; None if it could not offload now."""
+    if not _is_ready(instance, 'stop'):
+        return None
+    _has, found = _survey(context, instance, 'stop')
+    offloads = _wants_offload(instance) and not (
+        found or _denied_rules(context, instance))
+    return {'auto': rules.OFFLOAD if offloads else rules.RETAIN,
+            'losses': [name for name in found if name in rules.LOSSES],
+            'obstacles': [name for name in found if name in rules.OBSTACLES]}
+
+
+def _wants_offload(instance: types.Instance) -> bool:
+    return rules.OFFLOAD == rules.auto_mode(
+        instance.flavor.extra_specs, conf.CONF.lifecycle.stop_mode)
+
+
+def _denied_rules(
+    context: types.Context, instance: types.Instance,
+) -> list[str]:
+    # Whoever could not start it again must not have it offloaded unasked.
+    return [f'policy for {rule}' for rule in ('shelve', 'unshelve')
+            if not shelve.can(context, instance, rule, fatal=False)]
+
+
 def _survey(
     context: types.Context, instance: types.Instance, action: str,
 ) -> tuple[equipment.Equipment, list[str]]:
@@ -72,13 +99,10 @@ def _check_auto(
     context: types.Context, instance: types.Instance, action: str,
 ) -> equipment.Equipment | None:
     """Return the server's equipment if it is to be offloaded."""
-    if not _is_ready(instance, action) or rules.RETAIN == rules.auto_mode(
-            instance.flavor.extra_specs, conf.CONF.lifecycle.stop_mode):
+    if not (_is_ready(instance, action) and _wants_offload(instance)):
         return None
     has, found = _survey(context, instance, action)
-    # Whoever could not start it again must not have it offloaded unasked.
-    found += [f'policy for {rule}' for rule in ('shelve', 'unshelve')
-              if not shelve.can(context, instance, rule, fatal=False)]
+    found += _denied_rules(context, instance)
     if found:
         LOG.info('Retaining, because of: %s', ', '.join(found),
                  instance=instance)

@@ -13,24 +13,20 @@ from nova_lifecycle.osc import client as rest
 from nova_lifecycle_dashboard import api
 from nova_lifecycle_dashboard import dialogs
 from nova_lifecycle_dashboard import errors
+from nova_lifecycle_dashboard import outcomes
 from nova_lifecycle_dashboard import policy
 from nova_lifecycle_dashboard.trash import entries
 
 
 class _Dialog(dialogs.Dialog):
     home = entries.INDEX
+    ends_on_list = True
 
     def load(self) -> None:
         self.entries = entries.selected(self.request, self.ids)
         if not self.entries:
             raise dialogs.Refused(_('None of these is in the trash any more.'))
         self.gone = len(self.ids) - len(self.entries)
-
-    def get_success_url(self) -> str:
-        # An entry's own page is about to be gone.
-        back = super().get_success_url()
-        is_entry = any(server_id in back for server_id in self.ids)
-        return urls.reverse(self.home) if is_entry else back
 
 
 class Restore(_Dialog):
@@ -72,6 +68,7 @@ class Restore(_Dialog):
             self.request, self.entries, restore,
             _('Unable to restore %(name)s.'),
         ):
+            outcomes.follow(self.request, done, 'trash', 'instances')
             messages.success(self.request, errors.as_message(
                 _('Restoring: %s.') % dialogs.some_names(done),
                 urls.reverse('horizon:project:instances:index'),

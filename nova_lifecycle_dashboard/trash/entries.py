@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy
 from django.utils.translation import pgettext_lazy
 from horizon import messages
 from horizon.templatetags import sizeformat
+from osc_lib import exceptions
 
 from nova_lifecycle.osc import client as rest
 from nova_lifecycle.policies import trash as rules
@@ -49,6 +50,9 @@ def newest_first(
     listing = api.client(request).list_all(
         rest.path('trash'), 'servers', limit=MAX_LISTED, **filters)
     errors.warn_of_missing_cells(request, listing.unavailable_cells)
+    if listing.unavailable_cells and not listing.items:
+        raise exceptions.CommandError(
+            _('A part of the cloud did not answer. Try again later.'))
     if len(listing.items) == MAX_LISTED:
         messages.warning(request, _(
             'Only %d entries were read. To see others, filter by who deleted '
@@ -81,11 +85,12 @@ def selected(
     return found
 
 
-def retention(request: http.HttpRequest, project_id: str) -> int | None:
-    """The seconds for which a delete can be undone; None if it is unknown."""
+@api.once_a_request
+def retention(request: http.HttpRequest, project_id: str) -> api.Item | None:
+    """The rule that is in force; None if it is unknown."""
     try:
-        return int(api.client(request).impatient(api.SHORT_TIMEOUT).get(
-            rest.path('retentions', project_id))['retention']['seconds'])
+        return api.Item(**api.client(request).get(
+            rest.path('retentions', project_id))['retention'])
     except api.FAILURES:
         return None
 

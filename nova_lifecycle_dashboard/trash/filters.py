@@ -56,4 +56,4 @@ def read(
     return [
         entry for entry in entries.newest_first(request, **scope)
         if part in (entry['name'] or '').casefold() and
-        chosen.get('id', entry['id']).lower() == entry['id']]
+        chosen.get('id', '').lower() in ('', entry['id'])]

@@ -15,6 +15,7 @@ from nova_lifecycle_dashboard import api
 from nova_lifecycle_dashboard import dialogs
 from nova_lifecycle_dashboard import errors
 from nova_lifecycle_dashboard import names
+from nova_lifecycle_dashboard import outcomes
 from nova_lifecycle_dashboard import policy
 from nova_lifecycle_dashboard import tables
 from nova_lifecycle_dashboard import times
@@ -51,17 +52,20 @@ class Purge(tables.DialogAction):
         return not entry or (not entry.held and entry.status != 'restoring')
 
 
-class UpdateRow(horizon_tables.Row):
+class UpdateRow(outcomes.Followed, horizon_tables.Row):
     ajax = True
 
     def get_data(self, request: http.HttpRequest, server_id: str) -> api.Item:
         try:
-            return entries.one(request, server_id)
+            entry = entries.one(request, server_id)
         except rest.NotFound:
             raise exceptions.NotFound()  # Horizon then removes the row.
         except api.FAILURES as error:
             errors.show(request, _('Unable to update the trash.'), error)
             raise exceptions.NotAvailable()
+        if entry.status == 'trashed':
+            outcomes.tell(request, entry)
+        return entry
 
 
 def _time_left(request: http.HttpRequest, entry: api.Item) -> str:

@@ -42,14 +42,14 @@ class Index(horizon_tables.DataTableView):
         return rows
 
     def _why_empty(self) -> str:
-        seconds = entries.retention(self.request, self.request.user.project_id)
-        if seconds is None:
+        rule = entries.retention(self.request, self.request.user.project_id)
+        if rule is None:
             return _('The trash is empty.')
-        if not seconds:
+        if not rule.seconds:
             return _('The trash is empty. In this project, deleted instances '
                      'are not kept.')
         return _('The trash is empty. Deleted instances are kept here for '
-                 '%s.') % times.length(seconds)
+                 '%s.') % times.length(rule.seconds)
 
 
 class Detail(views.HorizonTemplateView):

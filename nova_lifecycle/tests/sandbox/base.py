@@ -31,6 +31,7 @@ SCRIPTS = pathlib.Path(sysconfig.get_path('scripts'))
 OPTIONS = (
     'lifecycle.trash_poll_interval=2',
     'lifecycle.orphan_grace_period=3',
+    'lifecycle.rebuild_retention=3600',
 )
 
 

@@ -9,6 +9,8 @@ horizon.addInitFunction(function () {
     var $form = $button.closest('form');
     var data = {
       opening: 'true',
+      ids: $button.attr('data-ids'),
+      next: location.pathname + location.search,
       csrfmiddlewaretoken: $form.find('[name=csrfmiddlewaretoken]').val()
     };
     if ($button.closest('.table_actions').length) {

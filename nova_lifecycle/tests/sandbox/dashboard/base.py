@@ -24,6 +24,9 @@ from nova_lifecycle.tests.sandbox import base
 from nova_lifecycle_sandbox import horizon
 from nova_lifecycle_sandbox import provision
 
+INSTANCES = 'project/instances/'
+TRASH = 'project/lifecycle_trash/'
+VERSION = {'OpenStack-Nova-Lifecycle-API-Version': 'latest'}
 #: It must show as text, in HTML, in Angular and in Django, and it must wrap.
 LONG_NAME = '<img src=x onerror=alert(1)> {{ 7 }} "a" & ü ' + 'W' * 200
 
@@ -126,8 +129,7 @@ class DashboardTestCase(base.SandboxTestCase):
     def lifecycle(self, method, path, body=None, connection=None):
         """Call our API, by default as the administrator."""
         reply = (connection or self.admin).compute.request(
-            f'/os-lifecycle{path}', method, json=body,
-            headers={'OpenStack-Nova-Lifecycle-API-Version': 'latest'})
+            f'/os-lifecycle{path}', method, json=body, headers=VERSION)
         self.assertTrue(reply.ok, reply.text)
         return reply.json() if reply.content else None
 
@@ -136,6 +138,23 @@ class DashboardTestCase(base.SandboxTestCase):
         self.wait_until(lambda: self.admin.compute.get(
             f'/os-lifecycle/trash/{server.id}').ok, 'it to be in the trash')
         return server
+
+    def offload(self, server):
+        self.act(server, 'os-stop', {'lifecycle:mode': 'offload'})
+        return self.wait_for_status(server, 'SHELVED_OFFLOADED')
+
+    def protect(self, server):
+        path = f'/servers/{server.id}'
+        self.lifecycle('PUT', path, {'server': {'protected': True}})
+        self.addCleanup(
+            self.lifecycle, 'PUT', path, {'server': {'protected': False}})
+        return server
+
+    def act(self, server, action, options=None):
+        reply = self.member.compute.post(
+            f'/servers/{server.id}/action', json={action: options},
+            headers=VERSION)
+        self.assertTrue(reply.ok, reply.text)
 
     def calls_of(self, path):
         """Open a page, and return the API calls that it made, sorted."""

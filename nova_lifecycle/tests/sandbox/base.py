@@ -189,8 +189,12 @@ class SandboxTestCase(testtools.TestCase):
             action = f'/servers/{server_id}/action'
             if compute.post(action, json={'forceDelete': None}).ok:
                 continue
-            # It is gone already, or locked or held.
+            # It is gone already, or is locked, held or protected.
             compute.post(action, json={'unlock': None})
+            compute.put(
+                f'/os-lifecycle/servers/{server_id}',
+                json={'server': {'protected': False}},
+                headers={'OpenStack-Nova-Lifecycle-API-Version': 'latest'})
             compute.put(f'/os-lifecycle/trash/{server_id}',
                         json={'server': {'held': False}})
             compute.post(action, json={'forceDelete': None})

@@ -144,10 +144,8 @@ class DashboardTestCase(base.SandboxTestCase):
         return self.wait_for_status(server, 'SHELVED_OFFLOADED')
 
     def protect(self, server):
-        path = f'/servers/{server.id}'
-        self.lifecycle('PUT', path, {'server': {'protected': True}})
-        self.addCleanup(
-            self.lifecycle, 'PUT', path, {'server': {'protected': False}})
+        self.lifecycle(
+            'PUT', f'/servers/{server.id}', {'server': {'protected': True}})
         return server
 
     def act(self, server, action, options=None):

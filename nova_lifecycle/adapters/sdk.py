@@ -5,6 +5,7 @@ Lists are read as plain dictionaries. The SDK's own objects cost a millisecond
 each, and an image's owner can name a property so that making one fails.
 """
 
+import atexit
 from collections import abc
 import contextlib
 import dataclasses
@@ -148,9 +149,11 @@ class Services:
             name = service.replace('-', '_')
             url = self._endpoint(service).rstrip('/').removesuffix(path) + path
             # Given both of these, the SDK spends no calls on discovery.
-            cloud = connection.Connection(session=self._session, **{
-                f'{name}_endpoint_override': url,
-                f'{name}_api_version': version})
+            options: Json = {f'{name}_endpoint_override': url,
+                             f'{name}_api_version': version}
+            cloud = connection.Connection(session=self._session, **options)
+            # Nova 33's SDK would keep each one until the process ends.
+            atexit.unregister(cloud.close)
             proxy = self._proxies[service] = getattr(cloud, name)
             if service == 'block-storage':
                 proxy.default_microversion = _CINDER_MICROVERSION

@@ -23,7 +23,7 @@ Extras: ty.TypeAlias = dict[str, ty.Any]
 
 def show(case: cases.Case) -> None:
     """Give a dry run's case the plan. An approval has fixed its own."""
-    if case.project.status == Status.FOUND:
+    if case.project.status == Status.FOUND and not case.project.pending:
         survey = surveys.Survey(case)
         case.replace_entries(survey.plan(), unread=survey.unread)
 

@@ -178,8 +178,8 @@ def go_on(case: cases.Case) -> None:
             return
     except (exceptions.Overtaken, exceptions.Unavailable):
         raise
-    except exceptions.LifecycleError as refusal:
-        _end(case, survey, str(refusal))
+    except exceptions.LifecycleError as error:
+        _end(case, survey, str(error))
         return
     refusals = [
         refusal for each in due if each.kind in _MOVERS and

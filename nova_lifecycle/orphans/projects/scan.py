@@ -129,7 +129,8 @@ class Inventory:
         gone = [entry for key, entry in case.entries.items()
                 if entry.kind in self._read and key not in seen]
         status = case.project.status
-        values = {'scanned_at': clock.now(), 'unread': self._report.unread}
+        values: dict[str, ty.Any] = {
+            'scanned_at': clock.now(), 'unread': self._report.unread}
         if status in records.UNDER_WAY:
             case.save([
                 dataclasses.replace(

@@ -162,9 +162,10 @@ def _fail(manager: object, entry_point: object, error: BaseException) -> None:
 
 @functools.cache
 def _installed() -> dict[str, type[Kind]]:
+    found: ty.Any = stevedore.ExtensionManager(
+        NAMESPACE, on_load_failure_callback=_fail)
     return {each.name: each.plugin for each in sorted(
-        stevedore.ExtensionManager(NAMESPACE, on_load_failure_callback=_fail),
-        key=lambda each: (each.plugin.order, each.name))}
+        found, key=lambda each: (each.plugin.order, each.name))}
 
 
 def order() -> dict[str, int]:

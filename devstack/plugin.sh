@@ -19,9 +19,9 @@ function nova_lifecycle_install {
 }
 
 function nova_lifecycle_install_fence_agents {
-    if [[ $NOVA_LIFECYCLE_FENCE_AGENTS != True ]] || ! is_service_enabled n-cond; then
-        return 0
-    elif is_ubuntu; then
+    [[ $(trueorfalse True NOVA_LIFECYCLE_FENCE_AGENTS) == True ]] || return 0
+    is_service_enabled n-cond || return 0
+    if is_ubuntu; then
         install_package fence-agents ipmitool snmp
     elif [[ ${os_VENDOR:-} =~ AlmaLinux|CentOS|Rocky ]]; then
         install_package --enablerepo=highavailability fence-agents-all
@@ -37,7 +37,7 @@ function nova_lifecycle_disable_dashboard {
 # stack.sh builds Horizon's static files after this phase.
 function nova_lifecycle_configure_dashboard {
     nova_lifecycle_disable_dashboard
-    if [[ $NOVA_LIFECYCLE_DASHBOARD == True ]]; then
+    if [[ $(trueorfalse True NOVA_LIFECYCLE_DASHBOARD) == True ]]; then
         cp "$NOVA_LIFECYCLE_DIR"/nova_lifecycle_dashboard/enabled/_[0-9]*.py \
             "$HORIZON_DIR/openstack_dashboard/local/enabled/"
     fi

@@ -29,6 +29,7 @@ _OUTAGE = 5
 _CALM = 10
 # Long enough for the product's workers to notice and finish lost work.
 _PATIENCE = 420
+_LATEST = dict.fromkeys(servers.VERSION_HEADER, 'latest')
 
 _ACTIONS: dict[str, abc.Callable[[servers.Server], None]] = {
     'delete': servers.Server.delete,
@@ -93,13 +94,25 @@ class Load:
         else:
             self.accepted[action] += 1
 
-    def _watch_guests(self) -> None:
+    def _on_two_hosts(self) -> set[str]:
         hosts = collections.defaultdict(set)
         for host in self._cloud.settings.hosts:
             for guest in emulated(self._cloud.sandbox.processes.find(host)):
                 hosts[guest].add(host)
-        self.run_twice.update(
-            guest for guest, places in hosts.items() if len(places) > 1)
+        return {guest for guest, places in hosts.items() if len(places) > 1}
+
+    def _is_migrating(self, guest: str) -> bool:
+        with contextlib.suppress(rest.RequestFailed):
+            return bool(self._cloud.admin.get(
+                'nova', f'/servers/{guest}/migrations')['migrations'])
+        return False
+
+    def _watch_guests(self) -> None:
+        # A live migration has a second QEMU, paused. Look again after asking,
+        # as one may have ended meanwhile.
+        if doubled := {guest for guest in self._on_two_hosts()
+                       if not self._is_migrating(guest)}:
+            self.run_twice |= doubled & self._on_two_hosts()
 
 
 def emulated(host: psutil.Process | None) -> list[str]:
@@ -130,21 +143,73 @@ def _kill_compute(cloud: servers.Cloud, report: harness.Report) -> None:
     cloud.services.wait_for_hosts(host)
 
 
-def _lose_host(cloud: servers.Cloud, report: harness.Report) -> None:
-    host = _busiest_host(cloud)
-    report.step(f'Cutting the power of {host}, and evacuating it')
-    cloud.sandbox.fail_host(host)
-    path = cloud.evacuate(host)
+def _kill_conductors(cloud: servers.Cloud, report: harness.Report) -> None:
     time.sleep(_OUTAGE)
     report.step('Killing each conductor in turn, in the middle of that')
     for conductor in ('conductor1', 'conductor2'):
         _restart(cloud, conductor)
-    job = servers.wait_for(
-        'the evacuation', lambda: cloud.finished_evacuation(path), _PATIENCE)
+
+
+def _await_job(
+    cloud: servers.Cloud, report: harness.Report, path: str,
+) -> None:
+    def ended() -> servers.Json | None:
+        (job,) = cloud.admin.call('nova', 'GET', path, None, _LATEST).values()
+        return None if job['status'] in ('running', 'waiting') else dict(job)
+
+    job = servers.wait_for(f'the job {path}', ended, _PATIENCE)
     report.step(f'The job is {job["status"]}: ' + ', '.join(
         item['status'] + (f' ({item["reason"]})' if item['reason'] else '')
         for item in job['servers']))
+
+
+def _evacuations(cloud: servers.Cloud) -> set[str]:
+    path = '/os-lifecycle/evacuations'
+    return {f'{path}/{job["id"]}'
+            for job in cloud.admin.get('nova', path)['evacuations']}
+
+
+def _lose_host(
+    cloud: servers.Cloud, report: harness.Report, partition: bool = False,
+) -> None:
+    host = _busiest_host(cloud)
+    before = _evacuations(cloud)
+    if partition:
+        report.step(f'Cutting {host} off, and touching nothing')
+        cloud.sandbox.partition_host(host)
+    elif cloud.settings.fencing:
+        report.step(f'Cutting the power of {host}, and touching nothing')
+        cloud.sandbox.cut_power(host)
+    else:
+        report.step(f'Cutting the power of {host}, and evacuating it')
+        cloud.sandbox.fail_host(host)
+        cloud.evacuate(host)
+    servers.wait_for(f'{host} to be marked', lambda: (
+        cloud.admin.compute_services()[host]['forced_down']), _PATIENCE)
+    report.check(f'{host} has power once it is marked',
+                 cloud.services.supply(host).is_on(), False)
+    _kill_conductors(cloud, report)
+    # The load may have emptied the host, which then gets no job.
+    servers.wait_for('an evacuation', lambda: (
+        _evacuations(cloud) - before or not cloud.admin.get(
+            'nova', f'/servers?all_tenants=true&host={host}')['servers']))
+    for path in _evacuations(cloud) - before:
+        _await_job(cloud, report, path)
     cloud.sandbox.recover_host(host)
+
+
+def _drain_host(cloud: servers.Cloud, report: harness.Report) -> None:
+    def start(path: str, body: servers.Json) -> str:
+        job = cloud.admin.call('nova', 'POST', path, body, _LATEST)['drain']
+        return f'/os-lifecycle/drains/{job["id"]}'
+
+    host = _busiest_host(cloud)
+    report.step(f'Draining {host}')
+    path = start('/os-lifecycle/drains', {'drain': {'host': host}})
+    _kill_conductors(cloud, report)
+    _await_job(cloud, report, path)
+    report.step('Undoing that')
+    _await_job(cloud, report, start(f'{path}/action', {'undo': None}))
 
 
 def _outage(service: str) -> harness.Trial:
@@ -166,6 +231,8 @@ FAULTS = {
     'compute': _kill_compute,
     'api': _outage('nova'),
     'host': _lose_host,
+    'partition': functools.partial(_lose_host, partition=True),
+    'drain': _drain_host,
     'rabbitmq': _outage('rabbitmq'),
     'mariadb': _kill_database,
     'ceph': _outage('ceph-osd'),
@@ -214,6 +281,12 @@ def run(
     if not cloud.settings.full or cloud.settings.host_count < 2:
         raise errors.SandboxError(
             'A fault run needs a sandbox with --full and two hosts or more.')
+    possible = {'ceph': cloud.settings.shape.ceph,
+                'partition': cloud.settings.fencing}
+    faults = [name for name in faults if possible.get(name, True)]
+    if not faults:
+        raise errors.SandboxError(
+            'The fault ceph needs --ceph, and partition needs --fencing.')
     report.heading(f'Booting {count} servers, every third from a volume')
     fleet = [cloud.create(f'server{number}', on_volume=number % 3 == 0)
              for number in range(1, count + 1)]
@@ -224,8 +297,6 @@ def run(
 
     report.heading(f'Faults under load, with seed {seed}')
     load = Load(cloud, fleet, seed)
-    faults = [name for name in faults
-              if name != 'ceph' or cloud.settings.shape.ceph]
     with load.running():
         for turn, name in enumerate(itertools.cycle(faults)):
             done = load.accepted.total()
@@ -236,6 +307,10 @@ def run(
                 break
             time.sleep(_CALM)
             FAULTS[name](cloud, report)
+            for host in cloud.settings.hosts:
+                if not cloud.services.supply(host).is_on():
+                    report.fail(f'{host} was healthy, and is off.')
+                    cloud.sandbox.recover_host(host)
         time.sleep(_CALM)
     report.step(f'Accepted {load.accepted.total()}: {dict(load.accepted)}')
     report.step(f'Refused or failed: {dict(load.replies)}')
@@ -275,6 +350,12 @@ def main() -> int:
     parser.add_argument(
         '--only', action='append', choices=FAULTS, metavar='FAULT',
         help=f'inject just this; one of {", ".join(FAULTS)}')
+    parser.add_argument(
+        '--fencing', action='store_true',
+        help='leave it to the conductors to find and fence a lost host')
+    parser.add_argument(
+        '--set', action='append', default=[], dest='options',
+        metavar='SECTION.OPTION=VALUE', help='as for "sandbox up"')
     args = parser.parse_args()
     if not (1 <= args.servers <= MAX_SERVERS and
             1 <= args.rounds <= MAX_ROUNDS):
@@ -285,7 +366,8 @@ def main() -> int:
         faults=list(args.only or FAULTS) * args.rounds,
         attachments=args.attachments)
     shape = dataclasses.replace(shapes.from_options(args), full=True)
-    return harness.run(trial, args.sandbox, shape, 3 * args.cells)
+    return harness.run(trial, args.sandbox, shape, 3 * args.cells,
+                       args.options, args.fencing)
 
 
 if __name__ == '__main__':

@@ -89,6 +89,7 @@ def run(
     """Run a trial, and return the program's exit status.
 
     :param options: as for ``--set``, if it starts a sandbox of its own.
+    :param fencing: likewise, as ``--fencing``.
     """
     control.stop_cleanly_on_signals()
     report = Report()

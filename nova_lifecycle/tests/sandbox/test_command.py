@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """``nova-lifecycle sandbox``, on clouds of its own beside the shared one."""
 
+from importlib import util
 import os
 import pathlib
 import signal
@@ -8,9 +9,11 @@ import subprocess
 import tempfile
 
 import psutil
+import testtools
 
 from nova_lifecycle.tests.sandbox import base
 from nova_lifecycle_sandbox import control
+from nova_lifecycle_sandbox import horizon
 from nova_lifecycle_sandbox import ports
 from nova_lifecycle_sandbox.trials import servers
 
@@ -88,6 +91,24 @@ class CommandTest(base.SandboxTestCase):
         self.command('recover-host', 'host1')
         self.assertEqual([boot], server.boots())
         self.assertEqual({server.id: True}, cloud.services.guests('host1'))
+
+    @testtools.skipUnless(
+        util.find_spec('openstack_dashboard'), 'Horizon is not installed.')
+    def test_horizon_is_for_one_start(self):
+        said = self.command('up', '--hosts=1', '--horizon')
+
+        port = self.own.paths.load().horizon_port
+        self.assertEqual(
+            f'{horizon.url(port)}\n', self.own.paths.horizon_url.read_text())
+        self.assertIn(horizon.url(port), said)
+        self.assertTrue(horizon.is_ready(port))
+
+        self.command('down')
+        self.assert_no_process()
+        self.command('up')
+
+        self.assertFalse(self.own.paths.horizon_url.exists())
+        self.assertFalse(ports.is_listening(port))
 
     def test_interrupted_start_stops_what_it_started(self):
         with subprocess.Popen(

@@ -18,6 +18,9 @@ from nova_lifecycle_sandbox.bmc import devices
 from nova_lifecycle_sandbox import control
 from nova_lifecycle_sandbox import embedded
 from nova_lifecycle_sandbox import errors
+from nova_lifecycle_sandbox.full import cloud as full_cloud
+from nova_lifecycle_sandbox import layout
+from nova_lifecycle_sandbox import shapes
 from nova_lifecycle_sandbox.trials import servers
 
 OPTIONS = ('lifecycle.fence_automatic=false', 'DEFAULT.report_interval=2')
@@ -35,9 +38,15 @@ class HostTestCase(testtools.TestCase):
         super().setUpClass()
         if directory := os.environ.get('NOVA_LIFECYCLE_SANDBOX'):
             cls.sandbox = control.Sandbox(directory)
+            settings = cls.sandbox.paths.load()
+            if not settings.fencing or settings.full != cls.full:
+                raise cls.skipException(f'{directory} is of another kind.')
             return
         try:
             devices.check_machine(embedded.SYSTEM_PATH)
+            if cls.full:
+                full_cloud.FullCloud.check_machine(
+                    layout.Layout(tempfile.gettempdir()), shapes.Shape(True))
         except errors.SandboxError as exc:
             raise cls.skipException(str(exc)) from None
         cls.sandbox = control.Sandbox(
@@ -215,8 +224,6 @@ class FakeHostTest(EitherKind, HostTestCase):
             self.assertEqual([boot], server.boots())
 
 
-@testtools.skipUnless(
-    os.environ.get('NOVA_LIFECYCLE_FULL'), 'Set NOVA_LIFECYCLE_FULL, as root.')
 class RealHostTest(EitherKind, HostTestCase):
 
     full = True

@@ -108,6 +108,25 @@ class RefusalTest(testtools.TestCase):
         with mock.patch.object(embedded.EmbeddedCloud, 'modules', ['absent']):
             self.assert_refused('nova-lifecycle[sandbox]', 'up')
 
+    def test_fencing_without_agents(self):
+        with mock.patch.object(embedded, 'SYSTEM_PATH', str(self.parent)):
+            self.assert_refused('install fence-agents', 'up', '--fencing')
+
+    def test_fault_of_a_bmc_that_is_not_there(self):
+        self.stopped_cloud()
+        with mock.patch('nova_lifecycle_sandbox.processes.Processes.running'):
+            self.assert_refused(
+                'with --fencing', 'fail-host', 'host1', '--with-bmc')
+
+    def test_fault_that_needs_a_host_with_power(self):
+        self.stopped_cloud()
+        mark = layout.Layout(self.directory).failed_mark('host1')
+        mark.parent.mkdir(parents=True)
+        mark.touch()
+        with mock.patch('nova_lifecycle_sandbox.processes.Processes.running'):
+            for fault in ('--partition', '--service-only'):
+                self.assert_refused('is off', 'fail-host', 'host1', fault)
+
     def test_full_without_root(self):
         with mock.patch('os.geteuid', return_value=1000):
             self.assert_refused('needs root', 'up', '--full')

@@ -23,6 +23,7 @@ from nova_lifecycle.tests.simulation import operations
 from nova_lifecycle.tests.simulation import projects
 from nova_lifecycle.tests.simulation import recovery
 from nova_lifecycle.tests.simulation import runbook
+from nova_lifecycle.tests.simulation import survival
 from nova_lifecycle.tests.simulation import transfers
 
 #: Faults stop, and every server is brought back, after this many steps.
@@ -88,7 +89,8 @@ class Cloud(orphans.OrphanTestCase):
         self.taken = set()
         self.faults = self.useFixture(faults.Faults(self, self.seed))
         self.random = self.faults.random
-        for feature in (recovery, fencing, drains, projects, transfers):
+        for feature in (
+                recovery, fencing, drains, survival, projects, transfers):
             feature.set_up(self)
         try:
             for number in range(1, self.steps + 1):

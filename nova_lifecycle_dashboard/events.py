@@ -24,6 +24,9 @@ _ACTIONS = {
     'server.unprotected': _('Protection lifted'),
     'server.recovery_set': _('Recovery chosen'),
     'server.resized': _('Resized while offloaded'),
+    'server.transferred': _('Transferred'),
+    'server.transferred_away': _('Transferred to another project'),
+    'server.transfer_undone': _('Transfer undone'),
     'rebuild.disk_kept': _('Disk kept before a rebuild'),
     'rebuild.called_off': _('Rebuild called off'),
     'rebuild.undone': _('Rebuild undone'),
@@ -58,7 +61,7 @@ _SAID_ELSEWHERE = ('name', 'deleted_at', 'deleted_by')
 
 
 def _value(request: http.HttpRequest, key: str, value: ty.Any) -> str:
-    if key == 'user_id':
+    if key.endswith('user_id') and isinstance(value, str):
         return str(names.user(request, value))
     if isinstance(value, list):
         return ', '.join(map(str, value))

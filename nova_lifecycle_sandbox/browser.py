@@ -123,8 +123,10 @@ class Browser:
         return self._texts('#sidebar a.openstack-panel')
 
     def _texts(self, selector: str) -> list[str]:
-        return [' '.join(each.get_attribute('textContent').split())
-                for each in self.all(selector)]
+        # In one step, as a row may be replaced at any time.
+        return [' '.join(text.split()) for text in self.driver.execute_script(
+            'return Array.from(document.querySelectorAll(arguments[0]), '
+            'each => each.textContent)', selector)]
 
     @staticmethod
     def row(row_id: str) -> str:
@@ -145,15 +147,17 @@ class Browser:
 
     # Acting
 
-    def click(self, selector: str, text: str = '') -> None:
-        def clicked() -> bool:
-            try:
-                self.find(selector, text).click()
-            except exceptions.ElementClickInterceptedException:
-                return False  # By a spinner, or a message that will fade.
-            return True
+    @staticmethod
+    def _clicked(element: Element) -> bool:
+        try:
+            element.click()
+        except exceptions.ElementClickInterceptedException:
+            return False  # By a spinner, or a message that will fade.
+        return True
 
-        self.until(clicked, f'{selector} to take a click')
+    def click(self, selector: str, text: str = '') -> None:
+        self.until(lambda: self._clicked(self.find(selector, text)),
+                   f'{selector} to take a click')
 
     def dismiss_messages(self) -> None:
         self.driver.execute_script('$(".messages .alert").remove()')
@@ -166,9 +170,15 @@ class Browser:
         row = self.row(row_id)
         self.until(lambda: label in self.actions(row_id), f'{label} in {row}')
         self.dismiss_messages()
-        if self.actions(row_id)[0] != label:
-            self.click(f'{row} .dropdown-toggle')
-        self.click(f'{row} .data-table-action', label)
+
+        def chosen() -> bool:  # A row that is updated closes its menu.
+            for action in self.all(f'{row} .data-table-action'):
+                if action.text.strip() == label:
+                    return self._clicked(action)
+            self._clicked(self.find(f'{row} .dropdown-toggle'))
+            return False
+
+        self.until(chosen, f'{label} to take a click')
 
     def table_action(self, label: str) -> None:
         self.dismiss_messages()

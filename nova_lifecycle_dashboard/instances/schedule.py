@@ -32,7 +32,8 @@ def in_words(expression: str) -> str:
 
 
 def coming(request: http.HttpRequest, status: rest.Json) -> list[str]:
-    return [f'{VERBS[each["action"]]}: {times.text(request, each["at"])}'
+    words = {'stop': _('Shut off on %s'), 'start': _('Start on %s')}
+    return [words[each['action']] % times.text(request, each['at'])
             for each in status['next']]
 
 

@@ -61,7 +61,7 @@ def _schedule(request: http.HttpRequest, settings: api.Item) -> _Section:
         return _Section(_('Schedule'), [_('No schedule.')], [edit])
     lines = [f'{word}: {schedule.in_words(rule[verb])} ({rule["timezone"]})'
              for verb, word in schedule.VERBS.items() if rule[verb]]
-    lines += [_('Next is %s.') % each for each in schedule.coming(
+    lines += [_('Next: %s') % each for each in schedule.coming(
         request, settings.schedule_status)[:1]]
     return _Section(
         _('Schedule'), lines,

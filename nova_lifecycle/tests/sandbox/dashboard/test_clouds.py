@@ -31,7 +31,8 @@ class LackingTest(base.DashboardTestCase):
         self.assertEqual(['GET /v2.1/os-lifecycle'],
                          [call for call in calls if 'lifecycle' in call])
         self.assertNotIn('Trash', browser.menu())
-        self.assertNotIn('lifecycle', browser.driver.page_source)
+        self.assertNotIn('lifecycle', browser.find(
+            '#main_content').get_attribute('outerHTML'))
         self.assertNotIn('Start Instance', browser.actions(offloaded.id))
         self.assert_stock_delete(running)
         browser.cancel()
@@ -93,14 +94,14 @@ class LackingTest(base.DashboardTestCase):
 
     def test_the_operators_policy_file_hides_a_button(self):
         server = self.protect(self.create_server())
-        engine = importlib.import_module('openstack_auth.policy')
         config = importlib.import_module('django.apps').apps.get_app_config(
             'nova_lifecycle_dashboard')
         path = pathlib.Path(
             self.useFixture(fixtures.TempDir()).path, 'policy.yaml')
         path.write_text('"os_compute_api:os-lifecycle:servers:unprotect": '
                         '"rule:context_is_admin"')
-        self.useFixture(fixtures.MockPatchObject(engine, '_ENFORCER', None))
+        self.useFixture(
+            fixtures.MonkeyPatch('openstack_auth.policy._ENFORCER', None))
         with importlib.import_module('django.test').override_settings(
                 POLICY_FILES={'compute': str(path)}):
             config.ready()

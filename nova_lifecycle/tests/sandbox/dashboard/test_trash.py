@@ -134,11 +134,12 @@ class TrashTest(base.DashboardTestCase):
         self.look('restore-refused')
 
     def test_a_reader_looks_and_has_no_buttons(self):
-        server = self.trash(self.create_server(name='web'))
+        server = self.trash(self.create_server(name='{$ 6*7 $}'))
         self.sign_in('reader')
         self.browser.open(base.TRASH)
         self.browser.wait_for(server.user_id, self.browser.row(server.id))
         self.assertEqual([], self.browser.all('#trash .data-table-action'))
+        self.assertIn('6*7', self.browser.text('#trash'))  # Not Angular's 42.
         self.look('trash-reader')
         # Whoever types the address gets the API's refusal.
         self.browser.open(f'{base.TRASH}purge/?ids={server.id}')

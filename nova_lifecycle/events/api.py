@@ -18,7 +18,7 @@ _OPEN_DETAILS = frozenset({
     'loses', 'max_servers', 'missing', 'name', 'new_user_id', 'port_id',
     'purge_at', 'seconds', 'status', 'trash_at', 'user_id', 'was_held',
     'was_purge_at', 'action', 'copy_id', 'due_at', 'flavor_id', 'message',
-    'start', 'stop', 'timezone', 'until'})
+    'start', 'stop', 'timezone', 'until', 'recovery'})
 
 
 def _view(event: store.Event, in_full: bool) -> routing.Body:

@@ -9,6 +9,20 @@ from nova.network import neutron as nova_neutron
 from nova_lifecycle.adapters import neutron
 from nova_lifecycle.adapters import types
 
+# neutronclient has no call for the one, and lists the other by another name.
+_PATHS = {'address_groups': ('/address-groups', 'address_groups'),
+          'qos_policies': ('/qos/policies', 'policies')}
+
+
+def get(
+    context: types.Context, kinds: str, id: str,
+) -> neutron.Resource | None:
+    if kinds not in _PATHS:
+        return neutron.get(context, kinds, id)
+    path, key = _PATHS[kinds]
+    return next(iter(nova_neutron.get_client(context, admin=True).get(
+        path, params={'id': id})[key]), None)
+
 
 def create(
     context: types.Context, kind: str, values: neutron.Resource,

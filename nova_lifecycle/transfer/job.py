@@ -11,19 +11,12 @@ import contextlib
 import functools
 import typing as ty
 
-from nova.compute import task_states
-from nova.compute import vm_states
 from oslo_log import log as logging
 
 from nova_lifecycle.adapters import glance
 from nova_lifecycle.adapters import neutron
 from nova_lifecycle.adapters.nova import actions as action_log
-from nova_lifecycle.adapters.nova import attachments
 from nova_lifecycle.adapters.nova import contexts
-from nova_lifecycle.adapters.nova import custody
-from nova_lifecycle.adapters.nova import hosts
-from nova_lifecycle.adapters.nova import rpc
-from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import placement
 from nova_lifecycle.adapters import types
 from nova_lifecycle import clock
@@ -34,16 +27,15 @@ from nova_lifecycle.runtime import leases
 from nova_lifecycle.runtime import notifications
 from nova_lifecycle import states
 from nova_lifecycle.transfer import handover
+from nova_lifecycle.transfer import holding
 from nova_lifecycle.transfer import on_host
 from nova_lifecycle.transfer import planner
 from nova_lifecycle.transfer import ports
 from nova_lifecycle.transfer import records
 from nova_lifecycle.transfer import released
-from nova_lifecycle.transfer import rules
 from nova_lifecycle.transfer import security_groups
 from nova_lifecycle.transfer import store
 from nova_lifecycle.transfer import volumes
-from nova_lifecycle.trash import service as trash
 
 LOG = logging.getLogger(__name__)
 
@@ -53,10 +45,6 @@ TRANSFERRED = 'transferred'
 ACTION = 'transfer'
 
 CLAIM_SECONDS = 120
-
-
-class _Later(Exception):
-    """The message says what the transfer waits for."""
 
 
 @contextlib.contextmanager
@@ -84,11 +72,6 @@ def _is_refusal(error: Exception) -> bool:
     return not isinstance(error, exceptions.Overtaken) and isinstance(error, (
         exceptions.BadRequest, exceptions.Conflict, exceptions.Forbidden,
         exceptions.NotFound, neutron.Refused))
-
-
-def _host_is_fenced(instance: types.Instance) -> bool:
-    return bool(instance.host) and hosts.state_for(
-        instance.obj_context, instance) is states.HostState.FENCED
 
 
 class Job:
@@ -151,8 +134,8 @@ class Job:
 
     def _gives_up_on(self, error: Exception) -> bool:
         transfer = self.transfer
-        known = isinstance(
-            error, (_Later, exceptions.LifecycleError, neutron.Refused))
+        known = isinstance(error, (
+            holding.Later, exceptions.LifecycleError, neutron.Refused))
         if not known:
             LOG.error('A step of transfer %s failed', transfer.id,
                       exc_info=error)
@@ -179,7 +162,8 @@ class Job:
         return next((
             f'It would have held up the evacuation of server {each.uuid}.'
             for each in self._servers()
-            if states.is_in_transfer(each) and _host_is_fenced(each)), None)
+            if states.is_in_transfer(each) and holding.host_is_fenced(each)
+        ), None)
 
     def _has_moved_nothing(self) -> bool:
         if self.transfer.status == records.PREPARING:
@@ -191,36 +175,6 @@ class Job:
             LOG.warning('Cinder does not say how far transfer %s has got: %s',
                         self.transfer.id, error)
             return False
-
-    def _ask_host(
-        self, instance: types.Instance, method: str, **args: ty.Any,
-    ) -> ty.Any:
-        """Return ``NotImplemented`` if it has no host, or a fenced one."""
-        state = hosts.state_for(instance.obj_context, instance)
-        if state is states.HostState.FENCED:
-            return NotImplemented
-        if state is states.HostState.SILENT:
-            raise _Later(f'The host of server {instance.uuid} is not '
-                         f'answering, and is not forced down.')
-        try:
-            return rpc.compute(instance.obj_context, instance.host).call(
-                instance.obj_context, method, server_id=instance.uuid, **args)
-        except Exception as error:
-            if rpc.lacks_plugin(error) or 'NoSuchMethod' in repr(error):
-                raise exceptions.Conflict(
-                    f'The host of server {instance.uuid} lacks this release '
-                    f'of the plugin. Upgrade it, or offload the server.',
-                ) from error
-            raise
-
-    def _on_host(
-        self, instance: types.Instance, step: str, **args: ty.Any,
-    ) -> bool:
-        """Return False if there is no host to take the step."""
-        answer = self._ask_host(instance, step, **args)
-        if answer is False:
-            raise exceptions.ServerChanged(instance.uuid)
-        return answer is True
 
     # Preparing
 
@@ -242,37 +196,14 @@ class Job:
         for instance in self._servers():
             found += 1
             try:
-                self._hold(instance)
-            except _Later as wait:
+                holding.hold(self.transfer, instance, self._save)
+            except holding.Later as wait:
                 waits.append(wait)
         if self.transfer.status == records.PREPARING and (
                 found < len(self.transfer.server_ids)):
             raise exceptions.NotFound('A server has been deleted.')
         if waits:
             raise waits[0]
-
-    def _hold(self, instance: types.Instance) -> None:
-        """Stop it if need be, and give it a task that keeps others off."""
-        if states.is_in_transfer(instance):
-            return
-        cell, state = instance.obj_context, planner.state_of(instance)
-        if instance.task_state == task_states.POWERING_OFF:
-            raise _Later(f'Server {instance.uuid} is shutting down.')
-        if problem := rules.why_busy(state):
-            raise _Later(f'Server {instance.uuid}: {problem}')
-        if problem := rules.why_not(state, self.plan.leaves_project):
-            raise exceptions.Conflict(f'Server {instance.uuid}: {problem}')
-        if self.plan.leaves_project:
-            is_off = self._ask_host(instance, 'is_off_for_transfer')
-            if instance.vm_state == vm_states.ACTIVE:
-                if instance.uuid not in self.transfer.progress.stopped:
-                    self.transfer.progress.stopped.append(instance.uuid)
-                self._save()
-                custody.stop(cell, instance)
-                raise _Later(f'Server {instance.uuid} is shutting down.')
-            if is_off is False:
-                raise _Later(f'The guest of {instance.uuid} still runs.')
-        servers.swap(cell, instance, task_state=states.TRANSFER_TASK)
 
     def _plan_again(self) -> None:
         """Only now can nothing be attached or detached any more."""
@@ -298,7 +229,7 @@ class Job:
             self._hold_all()
         self._once('volumes', self._move_volumes)
         if self.plan.leaves_project:
-            self._each('unplug', lambda instance: self._on_host(
+            self._each('unplug', lambda instance: holding.step_on_host(
                 instance, 'unplug_for_transfer'))
             self._once('images', self._move_images)
         self._once('groups', functools.partial(
@@ -333,7 +264,7 @@ class Job:
     def _connect(self, instance: types.Instance) -> None:
         cell = instance.obj_context
         in_order = ports.in_order(self.transfer, instance.uuid)
-        if not self._on_host(
+        if not holding.step_on_host(
             instance, 'connect_after_transfer', ports=in_order,
             old_attachments=volumes.attachments_of(self.plan, instance.uuid),
         ):
@@ -354,47 +285,20 @@ class Job:
             before = instance.obj_clone()
             before.project_id = plan.from_project_id
             notifications.about_server(
-                cell, 'server.transferred_away', before, **detail)
+                cell, 'server.transferred_away', before, **detail,
+                launched_at=plan.launched.get(instance.uuid),
+                flavor_id=instance.flavor.flavorid)
 
     # Letting go
 
     def _let_go(self) -> None:
-        self._each('let go', self._release)
+        self._each(
+            'let go', functools.partial(holding.release, self.transfer))
         for instance in self._servers():
             if instance.uuid in self.transfer.progress.stopped:
-                self._start(instance)
+                holding.start(instance)
                 self.transfer.progress.stopped.remove(instance.uuid)
                 self._save()
-
-    def _release(self, instance: types.Instance) -> None:
-        if not states.is_in_transfer(instance):
-            return
-        # If its host died half way, the next start connects the rest.
-        keys = {trash.TO_CONNECT: 'True'} if (
-            self.plan.volumes and attachments.awaits_host(instance)) else None
-        values: dict[str, str | None] = {'task_state': None}
-        if instance.uuid in self.transfer.progress.stopped and (
-                instance.vm_state == vm_states.STOPPED and
-                _host_is_fenced(instance)):
-            values['vm_state'] = vm_states.ACTIVE
-        servers.swap(instance.obj_context, instance, keys, **values)
-
-    def _start(self, instance: types.Instance) -> None:
-        cell = instance.obj_context
-        if instance.task_state in (
-                task_states.POWERING_OFF, *task_states.rebuild_states):
-            raise _Later(f'Server {instance.uuid} is to be started, once it '
-                         f'is no longer {instance.task_state}.')
-        if instance.task_state or instance.vm_state != vm_states.STOPPED:
-            return
-        if _host_is_fenced(instance):
-            # Like any that ran when its host died, so an evacuation boots it.
-            servers.swap(cell, instance, vm_state=vm_states.ACTIVE)
-        elif hosts.can_reach(cell, instance):
-            custody.start(cell, instance)
-        else:
-            raise _Later(f'Server {instance.uuid} is to be started, once its '
-                         f'host answers or is forced down.')
 
     # Undoing
 

@@ -18,6 +18,7 @@ from nova_lifecycle.adapters.nova import owners
 from nova_lifecycle.adapters.nova import quota
 from nova_lifecycle.adapters.nova import servers
 from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
 from nova_lifecycle import conf
 from nova_lifecycle import exceptions
 from nova_lifecycle.rebuild import service as rebuild
@@ -130,6 +131,11 @@ def _plan_server(
         ' It is shut down for that, and started again.' * restarts +
         ' It stays in the trash, with its deadline.' *
         states.is_trashed(instance)))
+    if new.leaves_project and instance.launched_at:
+        new.launched[instance.uuid] = clock.to_text(instance.launched_at)
+        new.warn("Nova's usage report will no longer have the old project's "
+                 "hours. The event server.transferred_away says when they "
+                 "began.")
     if loses_key_pair(new, instance):
         new.change('key_pair', instance.key_name,
                    f'Is no longer given to server {instance.uuid}.')

@@ -56,7 +56,7 @@ def _may_use(
     context: types.Context, new: records.Plan, kind: str, id: str,
     action: str = 'access_as_shared',
 ) -> bool:
-    found = neutron.get(context, kind, id)
+    found = neutron_resources.get(context, kind, id)
     return found is not None and neutron_resources.is_open_to(
         context, new.project_id, found, action)
 

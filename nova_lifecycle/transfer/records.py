@@ -47,6 +47,8 @@ class Plan:
 
     #: The user of each server.
     servers: dict[str, str] = _empty(dict)
+    #: When each began to count for the old project's usage.
+    launched: dict[str, str | None] = _empty(dict)
     #: What they add to the new project's quota in Nova.
     needs: dict[str, int] = _empty(dict)
     #: For each, its ``status``, and by server its ``attachments``.

@@ -69,8 +69,8 @@ def _rules_to_copy(
     for rule in rules.rules_of(group):
         stays = [
             rule[name] for name, kind in _REMOTES.items()
-            if name in rule and rule[name] not in copied and
-            not _may_keep(context, new, neutron.get(context, kind, rule[name]))
+            if name in rule and rule[name] not in copied and not _may_keep(
+                context, new, neutron_resources.get(context, kind, rule[name]))
         ]
         if stays:
             new.warn(f'The copy of security group {group["id"]} lacks its '
@@ -95,7 +95,8 @@ def copy(context: types.Context, transfer: records.Transfer) -> None:
     fresh = {}
     for id, group in plan.security_groups.items():
         if not group['copy']:
-            fresh[id] = next(iter(_made(context, transfer, id)), None) or (
+            begun = _made(context, transfer, id)
+            fresh[id] = begun[0] if begun else (
                 neutron_resources.create(context, 'security_group', {
                     **owner, 'name': group['name'],
                     'description': _mark(id, transfer.id),

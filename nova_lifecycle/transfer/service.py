@@ -26,7 +26,9 @@ from nova_lifecycle.transfer import volumes
 
 LOG = logging.getLogger(__name__)
 
-Item, Plan, Transfer = records.Item, records.Plan, records.Transfer
+Item = records.Item
+Plan = records.Plan
+Transfer = records.Transfer
 DONE, UNDONE = records.DONE, records.UNDONE
 MAX_SERVERS = records.MAX_SERVERS
 TRANSFERRED = job.TRANSFERRED
@@ -120,7 +122,7 @@ def _wake_conductor(context: types.Context, transfer: Transfer) -> None:
 def _refusal(blockers: list[Item]) -> exceptions.LifecycleError:
     kind = (exceptions.OverQuota
             if all(each.kind == records.QUOTA for each in blockers)
-            else exceptions.Conflict.coded('cannot_transfer'))
+            else exceptions.CannotTransfer)
     more = len(blockers) - _BLOCKERS_NAMED
     return kind(' '.join([
         'Nothing was transferred.', *map(str, blockers[:_BLOCKERS_NAMED]),

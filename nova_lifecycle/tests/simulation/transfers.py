@@ -85,7 +85,7 @@ def _check_whole(cloud, server, addresses):
     project_id = server.row.project_id
     ports = cloud.ports({'id': server.id})
     model.require(_addresses(cloud, server) == addresses and all(
-        port['project_id'] == project_id for port in ports
+        port['tenant_id'] == project_id for port in ports
     ), f'{server} of {project_id} has {ports}, and had {addresses}')
     for id in filter(None, (server.root_volume, server.own_volume)):
         if server in cloud.holders_of(id):
@@ -102,6 +102,7 @@ def transfer_there_and_back(cloud, server):
             server.doomed or server.approved or
             store.of_server(cloud.ctxt, server.id) or
             not cloud.keystone.has('user', server.row.user_id) or
+            not cloud.keystone.has('project', base.OLD) or
             any(other.own_port == server.own_port for other in cloud.servers
                 if server.own_port and other is not server)):
         return
@@ -121,18 +122,23 @@ def transfer_there_and_back(cloud, server):
     with cloud.faults.suspended():
         _mend(cloud)
         _finish(cloud)
+        quota = cloud.quota
+        cloud.set_quota(-1)
         for _try in range(5):
             if server.row:
                 _check_whole(cloud, server, addresses)
             if not server.row or server.row.project_id == base.OLD:
                 break
             cloud.counts['transfers to another project'] += 1
-            if not _ask(cloud, server, user_id, base.OLD):
+            if server.row.vm_state == 'error':
+                cloud.action(server, 'reboot', {'type': 'HARD'}, admin=True)
+            elif not _ask(cloud, server, user_id, base.OLD):
                 cloud.advance(400)
             cloud.perform(ALL['workers'])
             _finish(cloud)
         else:
             model.require(False, f'{server} cannot be transferred back')
+        cloud.set_quota(quota)
     server.own_port = next((id for id, port in cloud.network.ports.items()
                             if port['mac_address'] == mac), None)
     model.require(bool(server.own_port) == bool(own_port),

@@ -155,7 +155,7 @@ class OwnedNetworks(fixtures.Fixture):
         for name in dir(self):
             if name.startswith(('create_', 'update_', 'delete_')):
                 new = functools.partial(watched, name)
-            elif name.startswith(('list_', 'show_')):
+            elif name.startswith(('list_', 'show_')) or name == 'get':
                 new = getattr(self, name)
             else:
                 continue
@@ -172,6 +172,11 @@ class OwnedNetworks(fixtures.Fixture):
     def share(self, object_id, target='*', action='access_as_shared'):
         self.rbac[object_id] = {
             'object_id': object_id, 'target_tenant': target, 'action': action}
+
+    def get(self, path, params):
+        """Each QoS policy and address group is some other project's."""
+        key = path.rpartition('/')[2].replace('-', '_')
+        return {key: [{'id': params['id'], 'project_id': 'another'}]}
 
     def list_rbac_policies(self, object_id, **filters):
         return {'rbac_policies': [each for each in self.rbac.values()

@@ -95,6 +95,10 @@ class TransferTest(base.TransferTestCase):
         away = self.events_of(self.alice)[0]
         self.assertEqual('server.transferred_away', away['action'])
         self.assertNotIn(NEW, str(away))
+        (in_full,) = (each['detail'] for each in self.events_of(self.admin_api)
+                      if each['id'] == away['id'])
+        self.assertEqual(server['OS-SRV-USG:launched_at'][:19],
+                         in_full['launched_at'][:19])
         self.assertEqual(['server.transferred'], [
             each['action'] for each in self.events_of(self.carol)])
 
@@ -196,6 +200,8 @@ class TransferTest(base.TransferTestCase):
             {'id': remote, 'direction': 'ingress', 'ethertype': 'IPv4',
              'remote_group_id': remote}
             for remote in (self.group, self.neutron.security_group['id'])]
+        rules.append({'id': 'third', 'direction': 'egress',
+                      'remote_address_group_id': 'offices'})
         first, second = self.boot_equipped(), self.boot_equipped()
         self.assertIn(
             'lacks its rules', ' '.join(self.transfer(first)['warnings']))
@@ -217,6 +223,7 @@ class TransferTest(base.TransferTestCase):
             (volume, {'volume_type_id': 'closed'}, 'may not use its type'),
             (port, {'trunk_details': {'trunk_id': 't'}}, 'parent of a trunk'),
             (port, {'resource_request': {'a': 1}}, 'guaranteed bandwidth'),
+            (port, {'qos_policy_id': 'slow'}, 'may not use its QoS policy'),
             (self.volumes.quota, {'gigabytes_plain': 1}, 'room for 1, and 2'),
             (self.networks.quota, {'floatingip': 0}, 'quota of floatingip'),
         ):
@@ -256,9 +263,9 @@ class TransferTest(base.TransferTestCase):
         limits = {'servers': 1, 'class:VCPU': 1, 'class:MEMORY_MB': 512,
                   'class:DISK_GB': 1}
         self.useFixture(limit_fixture.LimitFixture(
-            limits, {NEW: {'class:DISK_GB': 0}}))
+            limits, {NEW: {'class:MEMORY_MB': 511}}))
         self.assertEqual(
-            'quota: The quota of class:DISK_GB would be exceeded. Raise it.',
+            'quota: The quota of class:MEMORY_MB would be exceeded. Raise it.',
             self.blockers(server))
         self.keystone.add_member('roomy', CAROL)
         self.transfer(server, project_id='roomy')

@@ -226,7 +226,7 @@ def _kill_database(cloud: servers.Cloud, report: harness.Report) -> None:
     _outage(node)(cloud, report)
 
 
-FAULTS = {
+FAULTS: dict[str, harness.Trial] = {
     'conductor': _outage('conductor1'),
     'compute': _kill_compute,
     'api': _outage('nova'),

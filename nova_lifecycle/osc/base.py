@@ -173,7 +173,10 @@ def time_filters(args: argparse.Namespace) -> tuple[str | None, str | None]:
     return since, before
 
 
-def add_wait_options(parser: argparse.ArgumentParser, until: str) -> None:
+def add_wait_options(
+    parser: argparse.ArgumentParser, until: str,
+    default: str = DEFAULT_TIMEOUT,
+) -> None:
     parser.add_argument(
         '--wait',
         action='store_true',
@@ -183,9 +186,8 @@ def add_wait_options(parser: argparse.ArgumentParser, until: str) -> None:
         '--timeout',
         metavar='<duration>',
         type=values.duration,
-        default=DEFAULT_TIMEOUT,
-        help=f'With --wait, give up after this long (default: '
-             f'{DEFAULT_TIMEOUT})',
+        default=default,
+        help=f'With --wait, give up after this long (default: {default})',
     )
 
 

@@ -15,6 +15,7 @@ def job(status, server_status, dry_run=False, **fields):
         'servers': [{
             'id': SERVER, 'name': 'web', 'status': server_status,
             'destination': None, 'arrives_as': None, 'reason': None,
+            'project_id': 'p1', 'priority': 7,
             'left_behind': server_status in ('skipped', 'failed'),
             **fields}]}}
 
@@ -51,6 +52,23 @@ class EvacuationTest(base.CommandTestCase):
             self.assertIn(words, self.run_failing(
                 evacuation.CreateEvacuation, 'host1 --wait --timeout 0'))
             self.assertIn('Why', self.app.stdout.getvalue())
+
+    def test_each_server_has_a_row_and_the_trash_is_marked(self):
+        reply = job('done', 'pending', True, trashed=False)
+        servers = reply['evacuation']['servers']
+        servers.append({**servers[0], 'name': 'old', 'project_id': 'p2',
+                        'priority': 0, 'trashed': True})
+        self.reply('POST', JOBS, reply)
+        for columns in ('', '-c servers'):
+            shown = self.run_command(
+                evacuation.CreateEvacuation, f'host1 --dry-run {columns}')
+            self.assertEqual(not columns, '2 pending' in shown)
+            self.assertEqual(
+                [['web', 'demo', '7', ''], ['old', 'p2', '0', 'yes']],
+                [[cell.strip() for cell in line.split('|')[2:6]]
+                 for line in shown.splitlines() if SERVER in line])
+        self.assertEqual(servers, self.run_json(
+            evacuation.CreateEvacuation, 'host1 --dry-run')['servers'])
 
     def test_owners_name_cannot_write_to_the_terminal(self):
         self.reply('POST', JOBS, job('done', 'pending', True, name='\x1b[2J'))

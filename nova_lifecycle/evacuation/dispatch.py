@@ -54,7 +54,7 @@ class Memory:
     asked: dict[str, abc.Hashable] = dataclasses.field(default_factory=dict)
 
 
-class _Claims(placing.Placer):
+class Claims(placing.Placer):
     """Holds room in Placement, where it adds up and no race can take it."""
 
     def __init__(
@@ -80,15 +80,19 @@ class _Claims(placing.Placer):
 class Dispatch:
     """One pass over the queued servers of all the jobs of a cell."""
 
+    claims_type = Claims
+    task_type: type[task.Send] = task.MoveTask
+    #: The options that bound one job's moves, and those to one host.
+    bounds = ('evacuation_moves_per_job', 'evacuation_moves_per_destination')
+
     def __init__(
         self,
         service: types.Service,
         cell: types.Cell,
         jobs: abc.Iterable[tuple[journals.Journal, Memory]],
     ) -> None:
-        options = conf.CONF.lifecycle
         self._service = service
-        self._claims = {journal.job.id: _Claims(cell, journal, memory)
+        self._claims = {journal.job.id: self.claims_type(cell, journal, memory)
                         for journal, memory in jobs}
         self._refused: dict[abc.Hashable, planner.Refusal] = {}
         self._held_up = 0
@@ -98,8 +102,7 @@ class Dispatch:
         #: Whether the pass ran out of time with servers still to try.
         self.cut_short = False
         self.plan = planner.Planner(
-            options.evacuation_moves_per_job,
-            options.evacuation_moves_per_destination)
+            *(conf.CONF.lifecycle[name] for name in self.bounds))
 
     def run(self) -> None:
         journals_ = [claims.journal for claims in self._claims.values()]
@@ -146,7 +149,7 @@ class Dispatch:
         context = next(iter(self._claims.values())).context
         return placing.live_left(context, but=self._live_under_way)
 
-    def _holds_trash_back(self, claims: _Claims) -> bool:
+    def _holds_trash_back(self, claims: Claims) -> bool:
         """A live server needs room until it has arrived, as a move can fail.
 
         Another job's moves hold up only trash that would go after them.
@@ -166,7 +169,7 @@ class Dispatch:
 
     def _try(
         self,
-        claims: _Claims,
+        claims: Claims,
         unit: list[records.Move],
         launcher: futures.Executor,
     ) -> None:
@@ -182,9 +185,7 @@ class Dispatch:
             return
         tickets: list[placing.Ticket] = []
         try:
-            live_on = self._live_left if unit[0].trashed else frozenset()
-            tickets = [ticket for move in unit
-                       if (ticket := _ready(claims, move, live_on))]
+            tickets = self._tickets(claims, unit)
             known = tickets and self._refused.get(claims.likeness(tickets[0]))
             outcome: abc.Mapping[str, str | planner.Refusal] = (
                 {tickets[0].move.server_id: known} if known
@@ -203,7 +204,8 @@ class Dispatch:
                 if move.status in records.QUEUED:
                     with runtime.sparing(move.server_id):
                         journal.wait(move, rules.not_placed(
-                            monitor.gist(error), move.trashed))
+                            monitor.gist(error),
+                            move.trashed and not journal.waits_for_trash))
             return
         for ticket in tickets:
             if ticket.selection is not None:
@@ -213,9 +215,17 @@ class Dispatch:
                 self._leave(claims, ticket, tickets,
                             outcome.get(ticket.move.server_id))
 
+    def _tickets(
+        self, claims: Claims, unit: list[records.Move],
+    ) -> list[placing.Ticket]:
+        """Return those of a unit that can go now. Note why others cannot."""
+        live_on = self._live_left if unit[0].trashed else frozenset()
+        return [ticket for move in unit
+                if (ticket := _ready(claims, move, live_on))]
+
     def _leave(
         self,
-        claims: _Claims,
+        claims: Claims,
         ticket: placing.Ticket,
         unit: list[placing.Ticket],
         outcome: str | planner.Refusal | None,
@@ -237,7 +247,7 @@ class Dispatch:
     def _send(self, journal: journals.Journal, ticket: placing.Ticket) -> None:
         with runtime.sparing(ticket.move.server_id):
             try:
-                task.MoveTask(self._service, journal, ticket).execute()
+                self.task_type(self._service, journal, ticket).execute()
             except (exceptions.Conflict, *evacuate.REFUSALS) as error:
                 LOG.info('Server %s was not sent: %s',
                          ticket.move.server_id, error)
@@ -248,7 +258,7 @@ def _tier(move: records.Move) -> planner.Tier:
 
 
 def _ready(
-    claims: _Claims, move: records.Move, live_on: planner.Hosts,
+    claims: Claims, move: records.Move, live_on: planner.Hosts,
 ) -> placing.Ticket | None:
     """Take the steps that come before a move, or note why there is none."""
     journal, context = claims.journal, claims.context
@@ -262,7 +272,7 @@ def _ready(
         if rules.stays_in_trash(instance) != move.trashed:
             # Deleted or restored just now. The next pass ranks it anew.
             return None
-        verdict = placing.judge(server, live_on)
+        verdict = rules.await_drain(instance) or placing.judge(server, live_on)
         match verdict.action:
             case rules.Action.MOVE:
                 return claims.ticket(move, server)

@@ -42,8 +42,13 @@ class Wanted:
 
 def list_moves(context: types.Context, job: records.Job) -> list[records.Move]:
     """Rank the servers that are on the job's host now."""
-    listed = {each.instance.uuid: each
-              for each in evacuate.list_on(context, job.host)}
+    return rank(job, evacuate.list_on(context, job.host))
+
+
+def rank(
+    job: records.Job, servers: abc.Iterable[evacuate.Listed],
+) -> list[records.Move]:
+    listed = {each.instance.uuid: each for each in servers}
     entrants = []
     for server_id, each in listed.items():
         state = rules.arrival_state(each.instance, all_stopped=False)
@@ -89,7 +94,7 @@ def _draft(
     return cell, job, moves
 
 
-def _cell_of(context: types.Context, job: records.Job) -> types.Cell:
+def cell_of(context: types.Context, job: records.Job) -> types.Cell:
     (cell,) = [each for each in cells.list_cells(context)
                if each.uuid == job.cell_id]
     return cell
@@ -97,7 +102,7 @@ def _cell_of(context: types.Context, job: records.Job) -> types.Cell:
 
 def dry_run(context: types.Context, wanted: Wanted) -> Report:
     cell_context, job, moves = _draft(context, wanted)
-    preview.fill_in(cell_context, _cell_of(context, job), job, moves)
+    preview.fill_in(cell_context, cell_of(context, job), job, moves)
     return job, moves
 
 
@@ -124,32 +129,40 @@ def wake_conductors(context: types.Context) -> None:
 
 def with_moves(
     context: types.Context, jobs: abc.Sequence[records.Job],
+    tables: store.Tables = store.EVACUATIONS,
 ) -> list[Report]:
     moves: dict[str, list[records.Move]] = {job.id: [] for job in jobs}
-    for move in store.moves_of(context, list(moves)):
+    for move in store.moves_of(context, list(moves), tables):
         moves[move.job_id].append(move)
     return [(job, moves[job.id]) for job in jobs]
 
 
-def find(context: types.Context, job_id: str) -> Report:
-    job = store.get(context, job_id)
+def find(
+    context: types.Context, job_id: str,
+    tables: store.Tables = store.EVACUATIONS,
+) -> Report:
+    job = store.get(context, job_id, tables)
     if job is None:
-        raise exceptions.NotFound(f'Evacuation {job_id} could not be found.')
-    return with_moves(context, [job])[0]
+        raise exceptions.NotFound(
+            f'{tables.job.KIND.title()} {job_id} could not be found.')
+    return with_moves(context, [job], tables)[0]
 
 
-def cancel(context: types.Context, job_id: str) -> Report:
+def cancel(
+    context: types.Context, job_id: str,
+    tables: store.Tables = store.EVACUATIONS,
+) -> Report:
     """Begin no more moves. Those under way are seen to their end."""
     try:
-        skipped = store.cancel(context, job_id, CANCELLED)
+        skipped = store.cancel(context, job_id, CANCELLED, tables)
     except exceptions.Overtaken as error:
-        job, _moves = find(context, job_id)
+        job, _moves = find(context, job_id, tables)
         raise exceptions.JobEnded(
-            f'Evacuation {job.id} has already ended: it is {job.status}.',
-        ) from error
-    job, moves = find(context, job_id)
-    if skipped:
-        cell = cells.target(context, _cell_of(context, job))
+            f'{job.KIND.title()} {job.id} has already ended: it is '
+            f'{job.status}.') from error
+    job, moves = find(context, job_id, tables)
+    if skipped and tables is store.EVACUATIONS:
+        cell = cells.target(context, cell_of(context, job))
         notices.host_failed(cell, job)
         notices.about(cell, job, skipped)
     for move in skipped:

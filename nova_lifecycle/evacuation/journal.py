@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """One job's stored state, as the conductor that holds the lease sees it."""
 
+from collections import abc
 import dataclasses
 import typing as ty
 
@@ -23,6 +24,10 @@ LOG = logging.getLogger(__name__)
 class Journal:
     """Writes raise ``Lost`` or ``Overtaken``, and then change nothing."""
 
+    tables = store.EVACUATIONS
+    #: An open evacuation bars the host's next one, which live servers need.
+    waits_for_trash = False
+
     def __init__(
         self,
         context: types.Context,
@@ -37,7 +42,7 @@ class Journal:
         self.moves = moves
         self._lease = lease
 
-    def having(self, *statuses: str) -> list[records.Move]:
+    def having(self, *statuses: str) -> list[ty.Any]:
         return [move for move in self.moves if move.status in statuses]
 
     def note(self, move: records.Move, **values: ty.Any) -> None:
@@ -47,14 +52,17 @@ class Journal:
             return
         if changes.keys() & {'status', 'reason'}:
             # First, as a move that has ended is not looked at again.
-            notices.about(
-                self.context, self.job, [dataclasses.replace(move, **changes)])
-        store.update_move(self.context, self._lease, move, changes)
+            self._tell_owner(dataclasses.replace(move, **changes))
+        store.update_move(
+            self.context, self._lease, move, changes, self.tables)
         vars(move).update(changes)
         if 'status' in changes:
             LOG.info('Job %s: server %s is %s. %s', self.job.id,
                      move.server_id, move.status, move.reason or '')
             notifications.about_server(self.context, self.job, move)
+
+    def _tell_owner(self, move: records.Move) -> None:
+        notices.about(self.context, self.job, [move])
 
     def skip(
         self, move: records.Move, reason: str | None, **values: ty.Any,
@@ -63,14 +71,13 @@ class Journal:
                   destination=None, arrives=None, **values)
 
     def wait(self, move: records.Move, reason: str | None) -> None:
-        """The trash never waits, as an open job bars the host's next one."""
-        if move.trashed:
+        if move.trashed and not self.waits_for_trash:
             self.skip(move, reason)
         else:
             self.note(move, status=records.WAITING, reason=reason)
 
-    def add(self, moves: list[records.Move]) -> None:
-        store.add_moves(self.context, self._lease, moves)
+    def add(self, moves: abc.Sequence[records.Move]) -> None:
+        store.add_moves(self.context, self._lease, moves, self.tables)
         self.moves.extend(moves)
 
     def hold_lease(self) -> None:
@@ -88,9 +95,12 @@ class Journal:
         start = hosts.last_start(self.context, self.job.host)
         return start not in (None, self.job.host_start_mark)
 
-    def stop(self, reason: str) -> None:
+    def stop(self, reason: str, **values: ty.Any) -> None:
         LOG.warning('Job %s: %s', self.job.id, reason)
-        self._update_job(reason=reason)
+        self._update_job(reason=reason, **values)
+
+    def every_move(self) -> list[ty.Any]:
+        return store.moves_of(self.context, [self.job.id], self.tables)
 
     def conclude(self) -> None:
         """Bring the job's status into line with its servers'."""
@@ -100,7 +110,7 @@ class Journal:
             rules.job_status(self.moves) == job.status
         ):
             return
-        every_move = store.moves_of(self.context, [job.id])
+        every_move = self.every_move()
         status = rules.job_status(every_move)
         if status != job.status:
             self._update_job(
@@ -110,5 +120,6 @@ class Journal:
             notifications.about_job(self.context, job, every_move)
 
     def _update_job(self, **values: ty.Any) -> None:
-        store.update_job(self.context, self._lease, self.job.id, values)
+        store.update_job(
+            self.context, self._lease, self.job.id, values, self.tables)
         vars(self.job).update(values)

@@ -220,8 +220,14 @@ def undo(journal: journals.Journal, move: records.Move) -> None:
 def _fail(
     journal: journals.Journal, move: records.Move, error: str | None,
 ) -> None:
-    """End an attempt. With no error, it was interrupted and does not count."""
     undo(journal, move)
+    end_attempt(journal, move, error)
+
+
+def end_attempt(
+    journal: journals.Journal, move: records.Move, error: str | None,
+) -> None:
+    """With no error, the attempt was interrupted and does not count."""
     options, job = conf.CONF.lifecycle, journal.job
     values: dict[str, object] = {}
     failures = len(move.failed_on)
@@ -268,7 +274,7 @@ def drop_unrecorded_claim(
     context = journal.context
     server = evacuate.inspect(context, server_id)
     in_use = {server.instance.host} if server else set()
-    for move in store.open_moves(context, [journal.job.id]):
+    for move in store.open_moves(context, [journal.job.id], journal.tables):
         if move.server_id == server_id:
             if move.phase == records.CLAIMING:
                 # It may be the new holder's own claim by now.

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""``lifecycle.evacuation.*``: a job's progress, and each server's."""
+"""``lifecycle.evacuation.*`` and ``lifecycle.drain.*``: a job's progress."""
 
 import collections
 from collections import abc
@@ -65,7 +65,7 @@ def about_job(
     event: str | None = None,
 ) -> None:
     notify.emit(
-        context, f'evacuation.{event or job.status}',
+        context, f'{job.KIND}.{event or job.status}',
         EvacuationPayload(
             uuid=job.id, host=job.host, status=job.status, reason=job.reason,
             automatic=job.automatic, user_id=job.user_id,
@@ -79,7 +79,7 @@ def about_server(
     context: types.Context, job: records.Job, move: records.Move,
 ) -> None:
     notify.emit(
-        context, f'evacuation.server.{move.status}',
+        context, f'{job.KIND}.server.{move.status}',
         EvacuationServerPayload(
             evacuation_uuid=job.id, uuid=move.server_id, name=move.name,
             project_id=move.project_id, host=job.host,

@@ -34,10 +34,16 @@ LAUNCHED = 'launched'
 
 #: In system_metadata, once a move has failed, until its host has seen to it.
 TO_RECONNECT = 'lifecycle_evacuation_to_reconnect'
+#: In system_metadata while a drain moves the server: the migration's UUID.
+DRAIN_MOVE = 'lifecycle_drain_move'
 
 
 @dataclasses.dataclass
 class Job:
+    #: Its name in routes, events and messages.
+    KIND: ty.ClassVar[str] = 'evacuation'
+    ONE: ty.ClassVar[str] = 'an evacuation'
+
     id: str
     host: str
     cell_id: str

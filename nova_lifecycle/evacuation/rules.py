@@ -32,7 +32,7 @@ _STOPPING = frozenset({
     task_states.SHELVING_IMAGE_PENDING_UPLOAD,
     task_states.SHELVING_IMAGE_UPLOADING, task_states.SHELVING_OFFLOADING,
 })
-_TWO_HOST_TASKS = frozenset({
+TWO_HOST_TASKS = frozenset({
     task_states.MIGRATING, task_states.RESIZE_PREP,
     task_states.RESIZE_MIGRATING, task_states.RESIZE_MIGRATED,
     task_states.RESIZE_FINISH, task_states.RESIZE_REVERTING,
@@ -185,7 +185,7 @@ def judge_server(
     if live_on:
         return Verdict(
             Action.SKIP, trash_stays(f'{GIVES_WAY}{_some(live_on)}.'))
-    if migration and task in _TWO_HOST_TASKS:
+    if migration and task in TWO_HOST_TASKS:
         if (task, migration.status) == (task_states.RESIZE_PREP, states.BEGUN):
             return Verdict(Action.ABANDON_RESIZE)
         ends = {migration.source, migration.destination} - {instance.host}
@@ -202,11 +202,22 @@ def judge_server(
     return Verdict(Action.MOVE)
 
 
+def await_drain(instance: types.Instance) -> Verdict | None:
+    """Only a drain knows where a server is that it was moving."""
+    if instance.task_state not in TWO_HOST_TASKS or (
+            records.DRAIN_MOVE not in instance.system_metadata):
+        return None
+    cause = ('A move by a drain was under way, which has to be settled first: '
+             'see "openstack host drain show".')
+    return Verdict(
+        Action.WAIT, trash_stays(cause) if stays_in_trash(instance) else cause)
+
+
 def is_moving(server: evacuate.Server) -> bool:
     """Whether Placement may rightly hold room for it on another host."""
     return server.migration is not None and (
         server.migration.kind == 'evacuation' or
-        server.instance.task_state in _TWO_HOST_TASKS)
+        server.instance.task_state in TWO_HOST_TASKS)
 
 
 def unsupported(what: str) -> str:

@@ -40,12 +40,20 @@ PROMPT_PASSES = 10
 
 
 class Runner:
+    """Runs evacuations. A subclass runs another kind of job."""
+
+    journal_type = journals.Journal
+    dispatch_type = dispatch.Dispatch
+    finder_type = disks.Finder
+    #: A migration with any other status calls for a pass.
+    statuses_at_work: abc.Container[str] = (states.ACCEPTED, states.BEGUN)
 
     def __init__(self, service: types.Service) -> None:
         self._service = service
+        self._tables = self.journal_type.tables
         self._leases: dict[str, leases.Named] = {}
         self._memories: dict[str, dispatch.Memory] = {}
-        self._seen_ended: dict[str, int] = {}
+        self._seen_ended: dict[tuple[str, str | None], int] = {}
         self._under_way: list[tuple[types.Context, dict[str, int | None]]] = []
 
     def run(self, context: types.Context) -> None:
@@ -54,7 +62,7 @@ class Runner:
 
     def _pass(self, context: types.Context) -> bool:
         """Work in each cell; return whether any has more to send now."""
-        active = store.jobs_with_work(context)
+        active = store.jobs_with_work(context, self._tables)
         cell_ids = {job.cell_id for job in active}
         for job_id in self._memories.keys() - {job.id for job in active}:
             del self._memories[job_id]
@@ -66,8 +74,8 @@ class Runner:
             try:
                 more.append(self._run_cell(context, cell))
             except leases.Lost:
-                LOG.warning('Another conductor has taken over the '
-                            'evacuations of cell %s', cell.uuid)
+                LOG.warning('Another conductor has taken over the %ss of cell '
+                            '%s', self._tables.job.KIND, cell.uuid)
 
         if active:
             runtime.for_each((cell for cell in cells.list_cells(context)
@@ -80,12 +88,14 @@ class Runner:
 
     def a_move_has_ended(self) -> bool:
         """A cheap look, between passes, at whether the next is worthwhile."""
-        self._seen_ended = {
-            server_id: self._seen_ended.get(server_id, 0) + 1
+        ended = [
+            (server_id, now.status)
             for context, migration_ids in self._under_way
             for server_id, now in migrations.progress(
                 context, migration_ids).items()
-            if now.status not in (states.ACCEPTED, states.BEGUN)}
+            if now.status not in self.statuses_at_work]
+        self._seen_ended = {
+            each: self._seen_ended.get(each, 0) + 1 for each in ended}
         return any(count <= PROMPT_PASSES
                    for count in self._seen_ended.values())
 
@@ -95,31 +105,39 @@ class Runner:
         for cell_id in self._leases.keys() - keep:
             self._leases.pop(cell_id).release(context)
 
+    def _new_lease(self, cell: types.Cell) -> leases.Named:
+        return leases.Named(
+            cell.uuid, store.CELL_LEASES,
+            holder=f'{self._service.host}:{os.getpid()}'[-255:])
+
+    def _catch_up(self, journal: journals.Journal) -> set[str]:
+        """Return the hosts whose room a failed move may still need."""
+        if journal.job.id not in self._memories and journal.job.goes_on:
+            notices.host_failed(journal.context, journal.job)
+        return _catch_up(journal)
+
     def _run_cell(self, context: types.Context, cell: types.Cell) -> bool:
         # Each pass and each write renews it. A call that hangs does not.
-        lease = self._leases.setdefault(cell.uuid, leases.Named(
-            cell.uuid, store.CELL_LEASES,
-            holder=f'{self._service.host}:{os.getpid()}'[-255:],
-        )).hold(context, conf.CONF.lifecycle.evacuation_lease_time)
+        lease = self._leases.setdefault(cell.uuid, self._new_lease(cell)).hold(
+            context, conf.CONF.lifecycle.evacuation_lease_time)
         if lease is None:
             return False
         context = cells.target(context, cell)
         # Read under the lease: the last holder may have written just now.
-        jobs = [job for job in store.jobs_with_work(context)
+        jobs = [job for job in store.jobs_with_work(context, self._tables)
                 if job.cell_id == cell.uuid]
-        open_moves = store.open_moves(context, [job.id for job in jobs])
+        open_moves = store.open_moves(
+            context, [job.id for job in jobs], self._tables)
         books = [
-            journals.Journal(
+            self.journal_type(
                 context, lease, job,
                 [move for move in open_moves if move.job_id == job.id])
             for job in jobs]
         failing: set[str] = set()
         for journal in books:
-            if journal.job.id not in self._memories and journal.job.goes_on:
-                notices.host_failed(context, journal.job)
             with contextlib.suppress(exceptions.Overtaken):
-                failing |= _catch_up(journal)
-        sender = dispatch.Dispatch(
+                failing |= self._catch_up(journal)
+        sender = self.dispatch_type(
             self._service, cell,
             [(journal, self._memory(journal)) for journal in books])
         for host in failing:
@@ -140,7 +158,7 @@ class Runner:
         memory = self._memories.get(journal.job.id)
         if memory is None or not memory.finder.is_good_for(server_ids):
             memory = self._memories[journal.job.id] = dispatch.Memory(
-                disks.Finder(server_ids))
+                self.finder_type(server_ids))
         return memory
 
 
@@ -151,18 +169,27 @@ def _catch_up(journal: journals.Journal) -> set[str]:
         journal.stop(
             f'Host {job.host} {sign}, so the job stopped. If the host is '
             f'still faulty, fence it and start another job.')
-    for move in journal.moves:
-        if move.phase == records.CLAIMING:
-            with runtime.sparing(move.server_id):
-                monitor.drop_claim(journal, move)
+    drop_claims(journal)
     failing = monitor.follow(journal, journal.having(records.MOVING))
     if job.goes_on:
         _take_stock(journal)
     else:
-        for move in journal.having(*records.QUEUED):
-            with runtime.sparing(move.server_id):
-                journal.skip(move, job.reason)
+        skip_the_rest(journal)
     return failing
+
+
+def drop_claims(journal: journals.Journal) -> None:
+    """Give back the room that an interrupted pass has left claimed."""
+    for move in journal.moves:
+        if move.phase == records.CLAIMING:
+            with runtime.sparing(move.server_id):
+                monitor.drop_claim(journal, move)
+
+
+def skip_the_rest(journal: journals.Journal) -> None:
+    for move in journal.having(*records.QUEUED):
+        with runtime.sparing(move.server_id):
+            journal.skip(move, journal.job.reason)
 
 
 def _take_stock(journal: journals.Journal) -> None:
@@ -180,7 +207,7 @@ def _take_stock(journal: journals.Journal) -> None:
     _rank_anew(journal, present, journal.having(*records.QUEUED))
     if any(not move.trashed for move in journal.having(records.PENDING)):
         return
-    every_move = store.moves_of(context, [job.id])
+    every_move = journal.every_move()
     _take_up_trash(journal, present, [
         move for move in every_move if move.status == records.SKIPPED and
         move.trashed and not move.gone and move.server_id in present])

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Store evacuation jobs. A conductor's every write is fenced by its lease."""
+"""Store jobs. A conductor's every write is fenced by its lease."""
 
 from collections import abc
 import dataclasses
@@ -21,42 +21,72 @@ class _Json(db_types.JsonEncodedType):
     cache_ok = True
 
 
-# ``records`` explains the columns.
-JOBS = sa.Table(
-    'lifecycle_evacuations', base.METADATA,
-    sa.Column('number', sa.Integer, primary_key=True),
-    *base.required(sa.String(36), 'id', 'cell_id'),
-    *base.required(sa.String(255), 'host'),
-    # active_host is the host until the job ends, so a host has one job.
-    *base.optional(sa.String(255), 'active_host', 'user_id'),
-    *base.required(sa.DateTime, 'created_at'),
-    *base.required(sa.String(16), 'status'),
+def jobs_table(name: str, *more: sa.Column[ty.Any]) -> sa.Table:
+    """``records`` explains the columns of this table, and of the next."""
+    return sa.Table(
+        name, base.METADATA,
+        sa.Column('number', sa.Integer, primary_key=True),
+        *base.required(sa.String(36), 'id', 'cell_id'),
+        *base.required(sa.String(255), 'host'),
+        # active_host is the host until the job ends, so a host has one job.
+        *base.optional(sa.String(255), 'active_host', 'user_id'),
+        *base.required(sa.DateTime, 'created_at'),
+        *base.required(sa.String(16), 'status'),
+        sa.Column('reason', sa.Text),
+        sa.Column('finished_at', sa.DateTime),
+        *more,
+        *(sa.UniqueConstraint(column, name=f'uniq_{name}0{column}')
+          for column in ('id', 'active_host')),
+        sa.Index(f'{name}_finished_at_idx', 'finished_at'))
+
+
+def moves_table(name: str, *more: sa.Column[ty.Any]) -> sa.Table:
+    return sa.Table(
+        name, base.METADATA,
+        sa.Column('job_id', sa.String(36), primary_key=True),
+        sa.Column('server_id', sa.String(36), primary_key=True),
+        *base.required(sa.String(255), 'project_id'),
+        *base.required(sa.Integer, 'position'),
+        *base.required(sa.BigInteger, 'priority'),
+        *base.required(sa.Boolean, 'trashed', 'gone'),
+        *base.required(sa.String(16), 'status'),
+        *base.optional(sa.String(255), 'name', 'destination'),
+        *base.optional(sa.Text, 'reason', 'last_error'),
+        *base.optional(_Json, 'loses', 'failed_on', 'before'),
+        *base.optional(sa.DateTime, 'retry_at', 'launched_at'),
+        sa.Column('unit', sa.String(36)),
+        sa.Column('arrives', sa.String(32)),
+        sa.Column('phase', sa.String(16)),
+        sa.Column('migration_id', sa.Integer),
+        *more,
+        sa.Index(f'{name}_phase_idx', 'phase'))
+
+
+@dataclasses.dataclass(frozen=True)
+class Tables:
+    """Where one kind of job is kept, and the records that its rows become.
+
+    Each kind has its own, as a conductor of an earlier release would take any
+    row among the evacuations for one.
+    """
+
+    jobs: sa.Table
+    moves: sa.Table
+    job: type[records.Job] = records.Job
+    move: type[records.Move] = records.Move
+
+    def select_jobs(self) -> sa.Select[ty.Any]:
+        return sa.select(*(column for column in self.jobs.c
+                           if column.name not in ('number', 'active_host')))
+
+
+JOBS = jobs_table(
+    'lifecycle_evacuations',
     *base.required(sa.Boolean, 'automatic', 'arrive_stopped'),
-    sa.Column('reason', sa.Text),
-    sa.Column('finished_at', sa.DateTime),
     sa.Column('accept_disk_loss', _Json(mysql_as_medium=True)),
-    sa.Column('host_start_mark', sa.String(36)),
-    *(sa.UniqueConstraint(name, name=f'uniq_lifecycle_evacuations0{name}')
-      for name in ('id', 'active_host')),
-    sa.Index('lifecycle_evacuations_finished_at_idx', 'finished_at'))
-MOVES = sa.Table(
-    'lifecycle_evacuation_moves', base.METADATA,
-    sa.Column('job_id', sa.String(36), primary_key=True),
-    sa.Column('server_id', sa.String(36), primary_key=True),
-    *base.required(sa.String(255), 'project_id'),
-    *base.required(sa.Integer, 'position'),
-    *base.required(sa.BigInteger, 'priority'),
-    *base.required(sa.Boolean, 'trashed', 'gone'),
-    *base.required(sa.String(16), 'status'),
-    *base.optional(sa.String(255), 'name', 'destination'),
-    *base.optional(sa.Text, 'reason', 'last_error'),
-    *base.optional(_Json, 'loses', 'failed_on', 'before'),
-    *base.optional(sa.DateTime, 'retry_at', 'launched_at'),
-    sa.Column('unit', sa.String(36)),
-    sa.Column('arrives', sa.String(32)),
-    sa.Column('phase', sa.String(16)),
-    sa.Column('migration_id', sa.Integer),
-    sa.Index('lifecycle_evacuation_moves_phase_idx', 'phase'))
+    sa.Column('host_start_mark', sa.String(36)))
+MOVES = moves_table('lifecycle_evacuation_moves')
+EVACUATIONS = Tables(JOBS, MOVES)
 #: The forced-down hosts that have had their job, or that the brake holds.
 OUTAGES = sa.Table(
     'lifecycle_evacuation_outages', base.METADATA,
@@ -72,31 +102,28 @@ CELL_LEASES = leases.Columns(sa.Table(
     sa.Column('expires_at', sa.DateTime),
 ), 'cell_id', 'generation', 'expires_at')
 
-_JOB_COLUMNS = [
-    JOBS.c[field.name] for field in dataclasses.fields(records.Job)]
 _PRUNED_AT_ONCE = 100
 
 
-def _jobs(context: ty.Any, query: ty.Any) -> list[records.Job]:
-    return base.read(context, records.Job, query)
+def _moves(context: ty.Any, tables: Tables, *where: ty.Any) -> list[ty.Any]:
+    return base.read(context, tables.move, sa.select(tables.moves).where(
+        *where).order_by(tables.moves.c.position))
 
 
-def _moves(context: ty.Any, *where: ty.Any) -> list[records.Move]:
-    return base.read(context, records.Move, sa.select(MOVES).where(
-        *where).order_by(MOVES.c.position))
-
-
-def _insert_moves(context: ty.Any, moves: abc.Iterable[records.Move]) -> None:
+def _insert_moves(
+    context: ty.Any, tables: Tables, moves: abc.Iterable[records.Move],
+) -> None:
     if rows := list(map(dataclasses.asdict, moves)):
-        context.session.execute(sa.insert(MOVES), rows)
+        context.session.execute(sa.insert(tables.moves), rows)
 
 
 def create(
     context: ty.Any, job: records.Job, moves: abc.Sequence[records.Move],
+    tables: Tables = EVACUATIONS,
 ) -> bool:
     """Store a job. Return False if its host has one already."""
     try:
-        _create(context, job, moves)
+        _create(context, tables, job, moves)
     except db_exception.DBDuplicateEntry:
         return False
     return True
@@ -104,10 +131,19 @@ def create(
 
 @base.writer
 def _create(
-    context: ty.Any, job: records.Job, moves: abc.Sequence[records.Move],
+    context: ty.Any, tables: Tables, job: records.Job,
+    moves: abc.Sequence[records.Move],
 ) -> None:
-    context.session.execute(sa.insert(JOBS).values(
-        active_host=job.host, **dataclasses.asdict(job)))
+    context.session.execute(sa.insert(tables.jobs).values(
+        active_host=job.host,
+        **{name: value for name, value in vars(job).items()
+           if name in tables.jobs.c}))
+    if tables is EVACUATIONS:
+        _note_outage(context, job)
+    _insert_moves(context, tables, moves)
+
+
+def _note_outage(context: ty.Any, job: records.Job) -> None:
     # An automatic job collides with an outage that has had its job, however
     # late the conductor that starts it.
     replaced = [OUTAGES.c.held_because.is_not(None)] if job.automatic else []
@@ -115,11 +151,12 @@ def _create(
         sa.delete(OUTAGES).where(OUTAGES.c.host == job.host, *replaced))
     context.session.execute(
         sa.insert(OUTAGES).values(host=job.host, cell_id=job.cell_id))
-    _insert_moves(context, moves)
 
 
-def get(context: ty.Any, job_id: str) -> records.Job | None:
-    found = _jobs(context, sa.select(*_JOB_COLUMNS).where(JOBS.c.id == job_id))
+def get(context: ty.Any, job_id: str, tables: Tables = EVACUATIONS) -> ty.Any:
+    """Return a job; None if there is none."""
+    found = base.read(
+        context, tables.job, tables.select_jobs().filter_by(id=job_id))
     return found[0] if found else None
 
 
@@ -129,51 +166,59 @@ def page(
     filters: abc.Mapping[str, str],
     length: int,
     marker: str | None = None,
-) -> list[records.Job]:
+    tables: Tables = EVACUATIONS,
+) -> list[ty.Any]:
     """List jobs, newest first."""
-    query = sa.select(*_JOB_COLUMNS).filter_by(**filters)
+    job = tables.jobs.c
+    query = tables.select_jobs().filter_by(**filters)
     if marker is not None:
         number = context.session.scalar(
-            sa.select(JOBS.c.number).where(JOBS.c.id == marker))
+            sa.select(job.number).where(job.id == marker))
         if number is None:
             raise exceptions.BadRequest(
-                f'The marker {marker} is not the id of an evacuation.')
-        query = query.where(JOBS.c.number < number)
-    return _jobs(context, query.order_by(JOBS.c.number.desc()).limit(length))
+                f'The marker {marker} is not the id of {tables.job.ONE}.')
+        query = query.where(job.number < number)
+    return base.read(
+        context, tables.job, query.order_by(job.number.desc()).limit(length))
 
 
 def moves_of(
-    context: ty.Any, job_ids: abc.Sequence[str],
-) -> list[records.Move]:
-    return _moves(context, MOVES.c.job_id.in_(job_ids))
+    context: ty.Any, job_ids: abc.Sequence[str], tables: Tables = EVACUATIONS,
+) -> list[ty.Any]:
+    return _moves(context, tables, tables.moves.c.job_id.in_(job_ids))
 
 
 @base.reader
-def jobs_with_work(context: ty.Any) -> list[records.Job]:
+def jobs_with_work(
+    context: ty.Any, tables: Tables = EVACUATIONS,
+) -> list[ty.Any]:
     """List active jobs, and cancelled ones with a move to see to its end."""
+    job, move = tables.jobs.c, tables.moves.c
     ids = context.session.scalars(sa.union(
-        sa.select(JOBS.c.id).where(JOBS.c.active_host.is_not(None)),
-        sa.select(MOVES.c.job_id).where(MOVES.c.phase.is_not(None)))).all()
+        sa.select(job.id).where(job.active_host.is_not(None)),
+        sa.select(move.job_id).where(move.phase.is_not(None)))).all()
     if not ids:
         return []
-    return _jobs(context, sa.select(*_JOB_COLUMNS).where(JOBS.c.id.in_(ids))
-                 .order_by(JOBS.c.number))
+    return base.read(context, tables.job, tables.select_jobs().where(
+        job.id.in_(ids)).order_by(job.number))
 
 
 def open_moves(
-    context: ty.Any, job_ids: abc.Sequence[str],
-) -> list[records.Move]:
+    context: ty.Any, job_ids: abc.Sequence[str], tables: Tables = EVACUATIONS,
+) -> list[ty.Any]:
+    move = tables.moves.c
     return _moves(
-        context, MOVES.c.job_id.in_(job_ids),
-        sa.or_(MOVES.c.status.in_(records.OPEN), MOVES.c.phase.is_not(None)))
+        context, tables, move.job_id.in_(job_ids),
+        sa.or_(move.status.in_(records.OPEN), move.phase.is_not(None)))
 
 
 @base.writer
 def add_moves(
     context: ty.Any, lease: leases.Lease, moves: abc.Sequence[records.Move],
+    tables: Tables = EVACUATIONS,
 ) -> None:
     lease.renew(context)
-    _insert_moves(context, moves)
+    _insert_moves(context, tables, moves)
 
 
 @base.writer
@@ -182,10 +227,11 @@ def update_move(
     lease: leases.Lease,
     move: records.Move,
     values: abc.Mapping[str, ty.Any],
+    tables: Tables = EVACUATIONS,
 ) -> None:
     lease.renew(context)
     if not base.write(context, (
-        sa.update(MOVES).filter_by(
+        sa.update(tables.moves).filter_by(
             job_id=move.job_id, server_id=move.server_id, status=move.status)
         .values(**values)
     )):
@@ -198,45 +244,55 @@ def update_job(
     lease: leases.Lease | None,
     job_id: str,
     values: abc.Mapping[str, ty.Any],
+    tables: Tables = EVACUATIONS,
 ) -> None:
     """Change a job that is active. Only a cancel needs no lease."""
     if lease is not None:
         lease.renew(context)
     if values.get('finished_at'):
         values = {**values, 'active_host': None}
+    job = tables.jobs.c
     if not base.write(context, (
-        sa.update(JOBS)
-        .where(JOBS.c.id == job_id, JOBS.c.active_host.is_not(None))
+        sa.update(tables.jobs)
+        .where(job.id == job_id, job.active_host.is_not(None))
         .values(**values)
     )):
         raise exceptions.Overtaken(job_id)
 
 
 @base.writer
-def cancel(context: ty.Any, job_id: str, reason: str) -> list[records.Move]:
+def cancel(
+    context: ty.Any, job_id: str, reason: str, tables: Tables = EVACUATIONS,
+) -> list[ty.Any]:
     """End a job, and return the servers that it now skips."""
     update_job(context, None, job_id, {
         'status': records.CANCELLED, 'reason': reason,
-        'finished_at': clock.now()})
+        'finished_at': clock.now()}, tables)
+    move = tables.moves.c
     context.session.execute(
-        sa.update(MOVES)
-        .where(MOVES.c.job_id == job_id, MOVES.c.status.in_(records.QUEUED))
+        sa.update(tables.moves)
+        .where(move.job_id == job_id, move.status.in_(records.QUEUED))
         .values(status=records.SKIPPED, reason=reason))
-    return _moves(context, MOVES.c.job_id == job_id, MOVES.c.reason == reason)
+    return _moves(
+        context, tables, move.job_id == job_id, move.reason == reason)
 
 
 @base.writer
-def prune(context: ty.Any, ended_before: datetime.datetime) -> None:
+def prune(
+    context: ty.Any, ended_before: datetime.datetime,
+    tables: Tables = EVACUATIONS,
+) -> None:
+    job, move = tables.jobs.c, tables.moves.c
     ids = context.session.scalars(
-        sa.select(JOBS.c.id)
-        .where(JOBS.c.finished_at < ended_before,
+        sa.select(job.id)
+        .where(job.finished_at < ended_before,
                ~sa.exists().where(
-                   MOVES.c.job_id == JOBS.c.id, MOVES.c.phase.is_not(None)))
+                   move.job_id == job.id, move.phase.is_not(None)))
         .limit(_PRUNED_AT_ONCE)).all()
     if ids:
         context.session.execute(
-            sa.delete(MOVES).where(MOVES.c.job_id.in_(ids)))
-        context.session.execute(sa.delete(JOBS).where(JOBS.c.id.in_(ids)))
+            sa.delete(tables.moves).where(move.job_id.in_(ids)))
+        context.session.execute(sa.delete(tables.jobs).where(job.id.in_(ids)))
 
 
 class Outage(ty.NamedTuple):

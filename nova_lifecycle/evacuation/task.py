@@ -27,8 +27,8 @@ _RACES = (
     exception.InstanceNotFound, exception.ComputeServiceInUse)
 
 
-class MoveTask(evacuate.TaskBase):
-    """Ends with the cast. ``monitor`` sees the move to its end.
+class Send(evacuate.TaskBase):
+    """Ends with the cast. A monitor sees the move to its end.
 
     Each step is stored first, so what a crash leaves is undone by the same
     code as a failure.
@@ -48,6 +48,10 @@ class MoveTask(evacuate.TaskBase):
         self._move = ticket.move
         self._vm_state = self.instance.vm_state
         self._migration_id: int | None = None
+
+
+class MoveTask(Send):
+    """Evacuates a server."""
 
     def _execute(self) -> None:
         job, ticket, instance = self._journal.job, self._ticket, self.instance

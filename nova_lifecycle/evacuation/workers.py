@@ -34,22 +34,23 @@ WATCH_INTERVAL = 0.2
 _alarms: weakref.WeakSet[threading.Event] = weakref.WeakSet()
 
 
-class Jobs(runtime.Worker):
+class JobLoop(runtime.Worker):
     """Waits for work in place of a timer, to go on without a pause."""
 
     interval_option = 'evacuation_poll_interval'
     interval = 0
+    runner_type: type[runner.Runner]
 
     def __init__(self, service: types.Service) -> None:
         super().__init__(service)
-        self._runner = runner.Runner(service)
+        self._runner = self.runner_type(service)
         self._alarm = threading.Event()
         _alarms.add(self._alarm)
 
     def on_start(self, context: types.Context) -> None:
         if self.service.periodic_enable:
             threading.Thread(
-                target=self._loop, name='evacuation', daemon=True).start()
+                target=self._loop, name=self.name(), daemon=True).start()
 
     def on_stop(self, context: types.Context) -> None:
         self._alarm.set()
@@ -77,6 +78,10 @@ class Jobs(runtime.Worker):
             except Exception as error:
                 LOG.warning('Could not look at the moves: %s', error)
                 self._alarm.wait(left)
+
+
+class Jobs(JobLoop):
+    runner_type = runner.Runner
 
 
 class ConductorEndpoint:

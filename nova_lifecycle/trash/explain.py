@@ -29,8 +29,8 @@ def explain(refusal: refusals.Refusal) -> str | None:
         if count := _on_hosts(context, rows.Filters(
                 host=hosts.name_of_service(context, refusal.last))):
             return (f'{count} of them are in the trash ("openstack server '
-                    f'trash list --all-projects --host"): restore and move '
-                    f'them, or purge them.')
+                    f'trash list --all-projects --host"): move them with '
+                    f'"openstack host drain create", or purge them.')
     if message.startswith('Maximum number of ports') or (
         re.search('Quota exceeded for .*(cores|ram)', message) and
         conf.CONF.quota.count_usage_from_placement

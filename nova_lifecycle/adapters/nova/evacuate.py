@@ -44,7 +44,7 @@ ATTRS = (
     'resources', 'migration_context')
 
 
-class _Claimed:
+class Claimed:
     """Stands in for the scheduler, which has already chosen and claimed."""
 
     def __init__(self, selection: scheduler.Selection) -> None:
@@ -77,7 +77,7 @@ class _InThisConductor:
         last_check: abc.Callable[[int], None],
     ) -> None:
         self._manager = copy.copy(service.manager.compute_task_mgr)
-        self._manager.query_client = _Claimed(selection)
+        self._manager.query_client = Claimed(selection)
         if port_needs is not None:
             self._manager.network_api = _Asked(port_needs)
         self._last_check = last_check
@@ -154,10 +154,21 @@ class Server:
 
 def list_on(context: types.Context, host: str) -> list[Listed]:
     """List a host's servers, trashed ones too, oldest first."""
-    instances = sorted(
-        objects.InstanceList.get_by_host(
-            context, host, expected_attrs=['flavor', 'metadata']),
-        key=lambda instance: instance.id)
+    return _listed(context, objects.InstanceList.get_by_host(
+        context, host, expected_attrs=['flavor', 'metadata']))
+
+
+def list_these(
+    context: types.Context, server_ids: abc.Sequence[str],
+) -> list[Listed]:
+    return _listed(context, servers.load_many(
+        context, server_ids, ['flavor', 'metadata']))
+
+
+def _listed(
+    context: types.Context, found: abc.Iterable[types.Instance],
+) -> list[Listed]:
+    instances = sorted(found, key=lambda instance: instance.id)
     group_of = groups.affinity_groups(
         context, [each.uuid for each in instances])
 
@@ -217,11 +228,19 @@ class _Keyless:
 
     def spawn(self, *args: ty.Any, **kwargs: ty.Any) -> None:
         if not kwargs.get('power_on', True):
-            info = kwargs['block_device_info']
-            kwargs['block_device_info'] = {
-                **info, 'block_device_mapping': list(
-                    map(self._locked, info['block_device_mapping']))}
+            kwargs['block_device_info'] = self._all_locked(
+                kwargs['block_device_info'])
         self._driver.spawn(*args, **kwargs)
+
+    def finish_migration(self, *args: ty.Any, **kwargs: ty.Any) -> None:
+        *first, disks, power_on = args
+        self._driver.finish_migration(
+            *first, disks if power_on else self._all_locked(disks), power_on,
+            **kwargs)
+
+    def _all_locked(self, disks: dict[str, ty.Any]) -> dict[str, ty.Any]:
+        return {**disks, 'block_device_mapping': list(
+            map(self._locked, disks['block_device_mapping']))}
 
     @staticmethod
     def _locked(volume: ty.Any) -> ty.Any:

@@ -3,6 +3,7 @@
 
 from collections import abc
 import dataclasses
+import datetime
 import typing as ty
 
 from nova import exception
@@ -138,6 +139,7 @@ class Unfinished:
     status: str
     source: str | None
     destination: str | None
+    changed_at: datetime.datetime | None = None
 
     @property
     def awaits_confirmation(self) -> bool:
@@ -149,10 +151,18 @@ def unfinished(context: types.Context, server_id: str) -> list[Unfinished]:
     column = rows.MIGRATIONS.c
     return [Unfinished(*row) for row in context.session.execute(
         sa.select(column.id, column.migration_type, column.status,
-                  column.source_compute, column.dest_compute)
+                  column.source_compute, column.dest_compute,
+                  sa.func.coalesce(column.updated_at, column.created_at))
         .where(column.deleted == 0, column.instance_uuid == server_id,
                column.status.not_in(ENDED))
         .order_by(column.id.desc()))]
+
+
+def of_server(context: types.Context, server_id: str) -> list[Migration]:
+    """List a server's migrations, newest first."""
+    return sorted(objects.MigrationList.get_by_filters(
+        context.elevated(), {'instance_uuid': server_id}),
+        key=lambda each: -each.id)
 
 
 def is_changing_cell(context: types.Context, server_id: str) -> bool:

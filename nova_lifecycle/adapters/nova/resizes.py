@@ -142,12 +142,12 @@ def _close(
     spec.numa_topology = instance.numa_topology
     spec.pci_requests = instance.pci_requests
     spec.save()
-    _forget_resize(instance)
+    forget_resize(instance)
     migration.status = 'error'
     migration.save()
 
 
-def _forget_resize(instance: types.Instance) -> None:
+def forget_resize(instance: types.Instance) -> None:
     instance.drop_migration_context()
     instance.old_flavor = instance.new_flavor = None
     instance.save()
@@ -175,7 +175,7 @@ def confirm_for_evacuation(
     action_log.start(context, instance, instance_actions.CONFIRM_RESIZE)
     report.report_client_singleton().delete_allocation_for_instance(
         context, migration.uuid, consumer_type='migration', force=False)
-    _forget_resize(instance)
+    forget_resize(instance)
     vm_state = instance.vm_state
     if vm_state == vm_states.RESIZED:
         running = instance.power_state == power_state.RUNNING

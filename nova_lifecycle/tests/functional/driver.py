@@ -2,6 +2,7 @@
 """A fake hypervisor whose disks have contents that a test can lose."""
 
 import collections
+import threading
 
 from nova.compute import power_state
 from nova.compute import utils as compute_utils
@@ -23,6 +24,12 @@ class Storage:
         self.boots = collections.defaultdict(list)
         #: The hosts that have signed their instances folder.
         self.users = set()
+        self.drivers = {}
+        #: Gets a server's id as its memory is copied. False aborts that.
+        self.converges = lambda uuid: True
+        #: The same, between the guest's switch and Nova's record of that.
+        self.after_switch = lambda uuid: None
+        self.aborted = collections.defaultdict(threading.Event)
 
     def sharers(self):
         return self.users if self.shared else set()
@@ -39,6 +46,10 @@ class DiskDriver(fake.FakeDriver):
     local_gb = 1000
 
     storage = None
+
+    def init_host(self, host):
+        super().init_host(host)
+        self.storage.drivers[host] = self
 
     def get_volume_connector(self, instance):
         return {**super().get_volume_connector(instance), 'host': self._host}
@@ -104,6 +115,50 @@ class DiskDriver(fake.FakeDriver):
         if migration.source_compute != migration.dest_compute:
             self.destroy(context, instance, network_info,
                          destroy_disks=not self.storage.shared)
+
+    def check_can_live_migrate_destination(self, *args, **kwargs):
+        data = super().check_can_live_migrate_destination(*args, **kwargs)
+        data.is_shared_instance_path = data.is_shared_block_storage = (
+            self.storage.shared)
+        data.block_migration = not self.storage.shared
+        return data
+
+    def check_can_live_migrate_source(self, context, instance, data, *args):
+        self.get_info(instance)
+        return data
+
+    def live_migration(self, context, instance, dest, post_method,
+                       recover_method, block_migration=False,
+                       migrate_data=None):
+        storage, uuid = self.storage, instance.uuid
+        storage.aborted.pop(uuid, None)
+        if not (storage.converges(uuid) and self.is_running(uuid)):
+            recover_method(
+                context, instance, dest, migrate_data, migration_status=(
+                    'cancelled' if uuid in storage.aborted else 'failed'))
+            return
+        there, state = storage.drivers[dest], self.instances[uuid].state
+        if self._key(instance) in storage.disks:
+            storage.disks[there._key(instance)] = (
+                storage.disks[self._key(instance)])
+            storage.set_aside.discard(there._key(instance))
+        fake.FakeDriver.destroy(self, context, instance, None)
+        fake.FakeDriver.spawn(there, context, instance, None, None, None, None)
+        there.instances[uuid].state = state
+        storage.after_switch(uuid)
+        post_method(context, instance, dest, block_migration, migrate_data)
+
+    def live_migration_abort(self, instance):
+        self.storage.aborted[instance.uuid].set()
+
+    def post_live_migration_at_destination(self, *args, **kwargs):
+        """The guest runs on; the fake would boot it."""
+
+    def cleanup(self, context, instance, network_info, block_device_info=None,
+                destroy_disks=True, **kwargs):
+        super().cleanup(context, instance, network_info)
+        if destroy_disks:
+            self._delete_disk(instance)
 
     def power_off(self, instance, timeout=0, retry_interval=0):
         if instance.uuid in self.instances:

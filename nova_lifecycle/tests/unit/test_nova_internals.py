@@ -20,7 +20,8 @@ EXPECTED = [
         'nova_signatures.txt').read_text().splitlines()]
 NOT_METHODS = {
     '_ENFORCER', '_api_version', '_SubParsersAction', '_asdict', '_options',
-    '_ceiling', '_cloud_version', '_upgrade_checks'}
+    '_ceiling', '_cloud_version', '_upgrade_checks',
+    '_waiting_live_migrations'}
 
 
 @functools.cache
@@ -57,7 +58,8 @@ class NovaInternalsTest(testtools.TestCase):
             if 'tests' not in path.relative_to(PACKAGE).parts
             for node in ast.walk(ast.parse(path.read_text()))
             if isinstance(node, ast.Attribute) and node.attr[0] == '_' and
-            node.attr[:2] != '__' and ast.unparse(node.value) != 'self'}
+            node.attr[:2] != '__' and
+            ast.unparse(node.value) not in ('self', 'super()')}
         listed = {
             part for _path, name,
             _args in EXPECTED for part in name.split('.')}

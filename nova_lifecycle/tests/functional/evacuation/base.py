@@ -55,6 +55,10 @@ class Gate:
         self.arrivals.append(who)
         self._open.wait(base.PATIENCE)
 
+    @property
+    def is_open(self):
+        return self._open.is_set()
+
     def open(self):
         self._open.set()
 

@@ -189,6 +189,10 @@ def _fencing(try_devices: bool) -> abc.Iterator[tuple[str, ty.Any]]:
         return
     fencing = importlib.import_module('nova_lifecycle.fencing.check')
     try:
+        if CONF.lifecycle.fence_devices_file and CONF.api_database.connection:
+            # Nova reaches no cell without it. It connects to nothing yet.
+            importlib.import_module('nova.rpc').init(CONF)
+            CONF.set_override('max_retries', 1, group='database')
         for title, result in fencing.findings(try_devices):
             yield title, lambda _commands, result=result: result
     except Exception as error:

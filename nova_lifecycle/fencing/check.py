@@ -2,9 +2,11 @@
 """Fencing's items in ``nova-lifecycle check``: one for each finding."""
 
 from collections import abc
+import contextlib
 import os
 import stat
 
+from oslo_db import exception as db_exception
 from oslo_upgradecheck import upgradecheck
 
 from nova_lifecycle.adapters.nova import cells
@@ -67,15 +69,16 @@ def findings(try_devices: bool) -> abc.Iterator[Finding]:
     # A mistake in what several devices merge is told once.
     distinct = {str(each): each for each in mistakes}.values()
     problems = [*map(_of_error, distinct), *_of_setup(path)]
-    yield from problems
     known: _Known = {}
+    compared = " They were not compared with Nova's."
     if on_controller:
-        known, missing = _hosts_of_nova(listed)
-        strangers = list(_against_nova(listed, known, missing))
-        problems += strangers
-        yield from strangers
-    if not problems:
-        yield _finding(Code.SUCCESS, f'{len(listed.hosts)} hosts are listed.')
+        # The check of the tables reports an API database that is away.
+        with contextlib.suppress(db_exception.DBError):
+            known, missing = _hosts_of_nova(listed)
+            problems += _against_nova(listed, known, missing)
+            compared = ''
+    yield from problems or [_finding(
+        Code.SUCCESS, f'Hosts listed: {len(listed.hosts)}.{compared}')]
     if try_devices:
         tried = rpc.ask_hosts(usable, lambda host: list(_try(
             host, usable[host], listed.hosts[host].line,

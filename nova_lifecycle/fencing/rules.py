@@ -243,5 +243,5 @@ def health(
         return Health(records.SUSPECT, case.cause, f'{since} {case.reason}')
     return Health(
         records.SUSPECT, records.UNEXAMINED,
-        f'{since} No conductor has examined it. They do so only with '
+        f'{since} No conductor has examined it yet. They do so only with '
         f'[lifecycle] fence_automatic.')

@@ -11,10 +11,14 @@ import subprocess
 import sys
 
 import fixtures
+from nova.db.api import models as api_models
+from nova.db.main import models
+import sqlalchemy as sa
 import testtools
 
 from nova_lifecycle.patching import operations
 from nova_lifecycle.patching import tree
+from nova_lifecycle.tests import fence_agent
 
 ENABLED = """
 [DEFAULT]
@@ -62,6 +66,28 @@ class CommandsTest(testtools.TestCase):
             0, 'db', 'sync', '--config-dir', self.tmp))
         output = self.run_command(0, self.enabled, 'check', self.database)
         self.assertNotIn('Tables Result: Success Details: Not', output)
+
+    def test_fence_devices_are_compared_with_the_cells(self):
+        cell = f'sqlite:///{self.tmp}/cell.db'
+        for url, model, row in (
+            (cell, models.Service, {'host': 'b', 'binary': 'nova-compute'}),
+            (f'sqlite:///{self.tmp}/api.db', api_models.CellMapping, {
+                'uuid': '1' * 32, 'transport_url': 'fake:/',
+                'database_connection': cell}),
+        ):
+            with sa.create_engine(url, poolclass=sa.NullPool).begin() as db:
+                model.metadata.create_all(db)
+                db.execute(sa.insert(model), row)
+        devices = self.tmp / 'devices.yaml'
+        devices.write_text(
+            f'a:\n- agent: {fence_agent.install(self.tmp)}\n  plog: 1\n')
+        fencing = self.conf(
+            'fencing', f'[DEFAULT]\ntransport_url = fake:/\n'
+            f'[lifecycle]\nfence_devices_file = {devices}\n')
+        self.assert_says(
+            self.run_command(2, 'check', self.enabled, self.database, fencing),
+            'Fence devices, line 3 Result: Failure', 'is it plug?',
+            'Nova has no compute host a', 'cannot be fenced: b')
 
     def test_tables_from_a_later_release(self):
         with contextlib.closing(sqlite3.connect(self.tmp / 'api.db')) as db:

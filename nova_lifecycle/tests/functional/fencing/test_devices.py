@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """A host is marked only on a device's word that its power is off."""
 
+from nova_lifecycle.fencing import check
 from nova_lifecycle.tests.functional import base as functional
 from nova_lifecycle.tests.functional.fencing import base
 
@@ -81,3 +82,28 @@ class DevicesTest(base.FencingTestCase):
         self.list_devices()
         self.look(10)
         self.assert_health('down', 'fenced')
+
+
+class CheckTest(base.FencingTestCase):
+
+    def findings(self):
+        return [(result.code.name, result.details)
+                for _title, result in check.findings(try_devices=True)
+                if result.code.name != 'SUCCESS']
+
+    def test_the_file_is_compared_with_the_cloud(self):
+        self.flags(connection='sqlite://', group='api_database')
+        self.file.chmod(0o600)
+        self.assertEqual([], self.findings())
+
+        self.file.write_text(self.file.read_text().replace('host3:', 'hots3:'))
+        self.set_power('host1', 'off')
+        self.addresses['host2'].answer(False)
+        for (code, text), expected in zip(self.findings(), (
+            'WARNING Nova has no compute host hots3',
+            'WARNING .* cannot be fenced: host3',
+            'FAILURE host1: .* reads off, but the host is up',
+            'WARNING host2 is up, but 127.0.0.3:.* does not answer',
+        ), strict=True):
+            self.assertRegex(f'{code} {text}', expected)
+        self.assertEqual([], self.switched)

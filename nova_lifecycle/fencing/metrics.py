@@ -9,8 +9,8 @@ from nova_lifecycle.fencing import report
 from nova_lifecycle.runtime import metrics
 
 
-def _read(context: types.Context) -> abc.Iterator[metrics.Sample]:
-    lines, _unavailable = report.of_cloud(context)
+def _read(cell: types.Context) -> abc.Iterator[metrics.Sample]:
+    lines = report.of_cell(cell)
     for state in records.STATES:
         yield 'hosts', sum(
             line.health.state == state for line in lines), {'state': state}
@@ -21,7 +21,7 @@ def _read(context: types.Context) -> abc.Iterator[metrics.Sample]:
 
 
 GAUGES = metrics.Gauges({
-    'hosts': 'Compute hosts in each state, in the cells that answered.',
+    'hosts': 'Compute hosts in each state.',
     'host_suspect':
         '1 for a host that is suspect or being fenced, with the cause.',
-}, in_cloud=_read)
+}, in_cell=_read)

@@ -19,19 +19,27 @@ class Line(ty.NamedTuple):
     health: rules.Health
 
 
+def _lines(cell: rules.Cell, cases: dict[str, records.Case]) -> list[Line]:
+    return [
+        Line(host, cases.get(name), rules.health(host, cases.get(name), cell))
+        for name, host in cell.hosts.items()]
+
+
 def of_cloud(context: types.Context) -> tuple[list[Line], list[str]]:
     """Return the hosts by name, and the cells that did not answer."""
     # Cases first, so that a fence that is done is never seen without its mark.
     cases = store.cases(context)
     found, unavailable = cells.gather(context, survey.of_cell)
-    return sorted((
-        Line(host, cases.get(name), rules.health(host, cases.get(name), cell))
-        for cell in found.values() for name, host in cell.hosts.items()
-    ), key=lambda line: line.host.name), unavailable
+    return sorted(
+        (line for cell in found.values() for line in _lines(cell, cases)),
+        key=lambda line: line.host.name), unavailable
+
+
+def of_cell(context: types.Context) -> list[Line]:
+    cases = store.cases(context)
+    return _lines(survey.of_cell(context), cases)
 
 
 def of_host(context: types.Context, name: str) -> Line:
-    cell_context, found = hosts.find(context, name)
-    case, cell = store.get(context, found.name), survey.of_cell(cell_context)
-    host = cell.hosts[found.name]
-    return Line(host, case, rules.health(host, case, cell))
+    cell, found = hosts.find(context, name)
+    return next(line for line in of_cell(cell) if line.host.name == found.name)

@@ -181,7 +181,7 @@ def judge(case: records.Case, cell: Cell, testimony: Testimony) -> Verdict:
     if sign := testimony.sign_of_life:
         return Verdict(
             records.HOST_ANSWERS,
-            f'But {sign}, so the host is alive and its guests may be running. '
+            f'The host is alive, and its guests may be running: {sign}. '
             f'Check its nova-compute, and its way to the message queue.')
     # A fence that has begun may have cut the power, and must get to the mark.
     begun = case.is_fencing

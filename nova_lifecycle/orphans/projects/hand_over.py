@@ -137,7 +137,7 @@ def begin(
     if case.dry_run:
         return extras
     if blocked:
-        raise exceptions.Conflict.coded('cannot_transfer')(
+        raise exceptions.CannotTransfer(
             f'Project {case.id} cannot be transferred, so nothing was '
             f'changed. {blocked[0].kind} {blocked[0].id}: {blocked[0].reason} '
             f'A dry run lists all {len(blocked)} that cannot move.')

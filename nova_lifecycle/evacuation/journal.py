@@ -111,13 +111,16 @@ class Journal:
         ):
             return
         every_move = self.every_move()
-        status = rules.job_status(every_move)
+        status = self._status_for(every_move)
         if status != job.status:
             self._update_job(
                 status=status,
                 finished_at=None if status in records.ACTIVE else clock.now())
             LOG.info('Job %s for host %s is %s', job.id, job.host, status)
             notifications.about_job(self.context, job, every_move)
+
+    def _status_for(self, every_move: list[records.Move]) -> str:
+        return rules.job_status(every_move)
 
     def _update_job(self, **values: ty.Any) -> None:
         store.update_job(

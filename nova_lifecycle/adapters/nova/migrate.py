@@ -149,7 +149,9 @@ def why_not_live(
             context.elevated(), asked, None, None, None)
     except _Passed:
         pass
-    except (exception.Invalid, *evacuate.REFUSALS) as error:
+    except exception.NovaException as error:
+        if error.code >= 500:
+            raise
         return error.format_message()
     return None
 

@@ -248,8 +248,9 @@ def judge_move(facts: Facts, live: bool) -> Step:
                 facts.destination.fenced else Step.UNDER_WAY)
     if not facts.marked:
         # The move never began, or all but the job's own record has been done.
-        return (Step.ARRIVED if facts.status in (CONFIRMED, states.COMPLETED)
-                and facts.place is not Place.SOURCE else Step.STAYED)
+        arrived = facts.status in (CONFIRMED, states.COMPLETED) and (
+            facts.place is not Place.SOURCE)
+        return Step.ARRIVED if arrived else Step.STAYED
     return _judge_live(facts) if live else _judge_cold(facts)
 
 

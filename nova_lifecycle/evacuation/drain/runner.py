@@ -97,8 +97,9 @@ def _take_stock(journal: journals.Journal) -> None:
     present = queries.tied_to(context, journal.job.host)
     moves = {move.server_id: move
              for move in (*journal.every_move(), *journal.moves)}
-    left = [move for move in moves.values() if move.server_id not in present
-            and (move.status in records.QUEUED or move.left_behind)]
+    left = [move for move in moves.values()
+            if move.server_id not in present and
+            (move.status in records.QUEUED or move.left_behind)]
     found = servers.whereabouts(
         context, [move.server_id for move in left]) if left else {}
     for move in left:

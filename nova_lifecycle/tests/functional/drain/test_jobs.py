@@ -169,9 +169,9 @@ class PlacementTest(base.DrainTestCase):
         self.assertIsNone(self.settle(job)['servers'][0]['reason'])
 
     def test_a_drain_stops_if_its_host_is_enabled(self):
-        server = self.boot()
         job = self.start_job()
         self.set_enabled('host1', True)
+        server = self.boot()
         self.assertIn(
             'enabled again', self.settle(job, 'incomplete')['reason'])
         self.assert_whole(server, 'ACTIVE', 'host1')

@@ -105,11 +105,11 @@ class _Plan:
             status = volume.fields['status']
             if self.entries[volume.key].fate != Fate.STAY:
                 continue
-            if status == 'available':
-                free.append(volume.id)
-            elif volume.serves or status == 'reserved':
+            if volume.serves or status == 'reserved':
                 self._decide(volume.key, Fate.STAY,
-                             "It is attached to another project's server.")
+                             "Another project's server, or Glance, has it.")
+            elif status == 'available':
+                free.append(volume.id)
             else:
                 self._decide(volume.key, Fate.BLOCKED, (
                     f'Its status is {status}. Wait until it is available, '

@@ -50,8 +50,10 @@ class Volume(base.Listed):
     delete_with = 'delete_volume'
 
     def describe(self, fields: sdk.Json) -> dict[str, ty.Any]:
+        # Glance's Cinder store may keep an image in its owner's project.
+        image = fields.get('metadata', {}).get('glance_image_id')
         return {
-            'serves': base.ids(*(
+            'serves': base.ids(image, *(
                 each['server_id'] or f'host {each.get("host_name")}'
                 for each in fields['attachments'])),
             'busy': _busy(fields)}

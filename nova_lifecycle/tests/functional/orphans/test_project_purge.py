@@ -104,13 +104,15 @@ class PurgeTest(_Case):
         near.add('snapshot', LIVING, volume_id=it.volume)
         booted = near.add('image', GONE, id=cloud.IMAGE)
         their_server = self.boot(self.other_api)
+        public = near.add('image', GONE, visibility='public')
         expected = {
             it.network: f'port {their_port}', it.subnet: LIVING,
             it.interface: 'It serves network', it.router: 'needed by port',
             named: their_group, it.image: f'shared with project {LIVING}',
             it.volume: 'needed by snapshot', booted: their_server['id'],
             near.add('floating_ip', GONE, port_id=their_port): their_port,
-            near.add('image', GONE, visibility='public'): 'public',
+            public: 'public', near.add('volume', GONE, metadata={
+                'glance_image_id': public}): f'serves image {public}',
             near.add('image', GONE, visibility='community'): 'community',
             near.add('image', GONE, protected=True): 'protected',
             near.add('network', GONE, **{'router:external': True}): 'external',

@@ -59,10 +59,10 @@ class Table(tables.DataTable):
 
     def __init__(self, *args: ty.Any, **kwargs: ty.Any) -> None:
         # Horizon shares a table's actions between requests, and so threads.
+        shared = vars(type(self))['base_actions']
         self.base_actions = {
             name: action if action is self._meta._filter_action
-            else copy.copy(action)
-            for name, action in type(self).base_actions.items()}
+            else copy.copy(action) for name, action in shared.items()}
         super().__init__(*args, **kwargs)
 
     def load(

@@ -111,10 +111,10 @@ def _ready(claims: Claims, move: drains.Move) -> placing.Ticket | None:
                 journal.note(move, trashed=now.trashed, unit=now.unit)
         verdict = claims.judge(move, server)
         if stepped or not _prepare(journal, server, verdict.action):
+            if not _stays(journal, move, verdict):
+                return claims.ticket_for(move, server, verdict.method)
             break
-    if _stays(journal, move, verdict):
-        return None
-    return claims.ticket_for(move, server, verdict.method)
+    return None
 
 
 def _prepare(

@@ -71,8 +71,9 @@ class Watch:
             if self.instance is None:
                 self._forget()
                 return
-            ends = map(self._ask, (self.move.source, self.move.destination))
-            self.facts = self._gather(*ends, given_up)
+            self.facts = self._gather(
+                self._ask(self.move.source), self._ask(self.move.destination),
+                given_up)
             if self._read() != seen:
                 # The hosts have spoken of another moment.
                 continue

@@ -96,6 +96,8 @@ def _build_static_files(directory: pathlib.Path) -> None:
     management = importlib.import_module('django.core.management')
     management.call_command('collectstatic', interactive=False, verbosity=0)
     management.call_command('compress', force=True, verbosity=0)
+    # It has filled the blocks of the cached templates, each from one child.
+    importlib.import_module('django.template.autoreload').reset_loaders()
     stamp.write_text(wanted)
 
 

@@ -76,6 +76,12 @@ class Browser:
     def open(self, path: str) -> None:
         self.driver.get(self.url + path.lstrip('/'))
 
+    def settle(self) -> None:
+        """Wait for what a page asks for after it has loaded."""
+        self.until(lambda: self.driver.execute_script(
+            'return !window.jQuery || jQuery.isReady && !jQuery.active'),
+            'its requests to end')
+
     def sign_in(self, user: str, zone: str = 'UTC', rows: int = 20) -> None:
         self.driver.execute_cdp_cmd('Network.clearBrowserCookies', {})
         # A light page, in place of the overview.

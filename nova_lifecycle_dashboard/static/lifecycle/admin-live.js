@@ -5,7 +5,7 @@ horizon.addInitFunction(function () {
 
   var SHORTEST = 2500, LONGEST = 15000;
   // A page that is slow to make is asked for less often.
-  var REST_FACTOR = 5;
+  var REST_FACTOR = 3;
   var TABLE = '.lifecycle-admin table.datatable';
   var PARTS = ['.detail-actions', '.lifecycle-summary', TABLE];
   var CONTROLS = 'a[href], button, input, th[tabindex]';
@@ -77,7 +77,7 @@ horizon.addInitFunction(function () {
     var began = Date.now();
     function again() {
       setTimeout(update, Math.max(
-        pause, Math.min(REST_FACTOR * (Date.now() - began), 4 * LONGEST)));
+        pause, Math.min(REST_FACTOR * (Date.now() - began), LONGEST)));
     }
     $.get(location.href).done(function (html) {
       var $page = $($.parseHTML(html));

@@ -10,11 +10,12 @@ from nova_lifecycle_sandbox import browser
 from nova_lifecycle_sandbox import horizon
 from nova_lifecycle_sandbox import shapes
 from nova_lifecycle_sandbox.trials import harness
+from nova_lifecycle_sandbox.trials.screenshots import admin
 from nova_lifecycle_sandbox.trials.screenshots import project
 from nova_lifecycle_sandbox.trials.screenshots import stage
 from nova_lifecycle_sandbox.trials import servers
 
-SCENES = {'project': project.take}
+SCENES = {'project': project.take, 'admin': admin.take}
 
 
 def main() -> int:

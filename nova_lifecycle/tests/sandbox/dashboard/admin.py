@@ -106,8 +106,8 @@ class AdminTestCase(base.DashboardTestCase):
         :param crowd: takes a number; while what it returns is entered, the
             page has that many rows.
         """
-        self.browser.set_preferences(API_RESULT_PAGE_SIZE=1000)
         self.open(path)  # Horizon keeps some replies from its first page.
+        self.browser.set_preferences(API_RESULT_PAGE_SIZE=1000)
         with crowd(10):
             few = self.calls_of(PANEL + path)
             self.assertEqual(10, len(self.listed()))

@@ -156,9 +156,11 @@ class DashboardTestCase(base.SandboxTestCase):
 
     def calls_of(self, path):
         """Open a page, and return the API calls that it made, sorted."""
+        self.browser.settle()
         self.browser.driver.get('about:blank')
         self.calls.made.clear()
         self.browser.open(path)
+        self.browser.settle()
         return sorted(self.calls.made)
 
     def look(self, name):

@@ -66,8 +66,8 @@ class HostsTest(HostTestCase):
         browser.click(f'{browser.row("host1")} a', '1 instance at risk')
         self.assertIn(base.LONG_NAME, self.row_text(local.id, 'Local disk'))
         live, off, in_trash, other, free, total = map(int, re.search(
-            r'VCPUs ([\d ]+) RAM', browser.text('.lifecycle-chart'),
-        )[1].split())
+            r'VCPUs ([\d, ]+) RAM', browser.text('.lifecycle-chart'),
+        )[1].replace(',', '').split())
         self.assertEqual((3, 2, 1, 0), (live, off, in_trash, other))
         self.assertEqual(total - 6, free)
         widths = [part.rect['width'] for part in browser.all(
@@ -283,6 +283,7 @@ class EvacuationTest(HostTestCase):
                 for each in range(count)]
             self.calls.answer('POST .*/evacuations', 200, reply)
             self.open('hosts/')
+            browser.settle()
             self.calls.made.clear()
             browser.row_action('host1', 'Evacuate Host')
             browser.dialog(f'Disks at risk: {count}')

@@ -137,7 +137,12 @@ class ServersTest(OrphanTestCase):
                          'user_id': self.identity.find_user(self.heir).id}})
         self.open(f'transfers/{transfer["transfer"]["id"]}/')
         self.header_action('Call Off Transfer')
-        self.press('Call Off Transfer')
+
+        def called_off():  # It is refused while a conductor looks at it.
+            self.press('Call Off Transfer')
+            return 'at work' not in browser.text('#lifecycle_dialog')
+
+        self.wait_until(called_off)
         browser.message('being undone')
         self.sandbox.resume_service(server.compute_host)
         browser.wait_for('Status Undone', admin.SUMMARY)
@@ -185,9 +190,12 @@ class ProjectsTest(OrphanTestCase):
         self.lose_project()
         self.scan('projects', self.project_id)
 
+    def found(self):
+        return self.lifecycle(
+            'GET', f'/orphan-projects/{self.project_id}')['orphan_project']
+
     def status(self):
-        return self.lifecycle('GET', f'/orphan-projects/{self.project_id}')[
-            'orphan_project']['status']
+        return self.found()['status']
 
     def test_plan_approve_release_and_purge(self):
         browser = self.browser
@@ -206,6 +214,8 @@ class ProjectsTest(OrphanTestCase):
         network = self.admin.network.create_network(
             name='made-since', project_id=self.project_id)
         self.addCleanup(self.admin.network.delete_network, network)
+        self.lifecycle('POST', '/orphan-scans', {'orphan_scan': {}})
+        self.wait_until(lambda: 'network' in self.found()['counts'])
         self.press('Approve Purge')
         self.assertIn('made-since', browser.dialog('is no longer the one'))
         self.assertEqual('found', self.status())

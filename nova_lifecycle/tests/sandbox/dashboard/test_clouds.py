@@ -156,6 +156,7 @@ class LargeTest(base.DashboardTestCase):
         browser.set_preferences(API_RESULT_PAGE_SIZE=1000)
         browser.open(base.TRASH)
         browser.click('thead .themable-checkbox label')
+        browser.settle()
         self.calls.made.clear()
         browser.table_action('Purge Instances')
         browser.dialog('These 1000 instances')

@@ -115,6 +115,8 @@ def _rebuild(
             # Nova's own check would pass, and it would make a blank disk. It
             # refuses, and cleans up, if this differs from its yes or no.
             args['on_shared_storage'] = 'not seen'
+        manager = evacuate.binding_once(
+            manager, call.kwargs.get('request_spec'))
         call(evacuate.without_keys(manager, mappings), context, **args)
     except Exception:
         # Nova's first and last steps leave the record as it is if they fail.

@@ -37,6 +37,8 @@ REFUSALS = (
 
 PRIORITY = 'lifecycle:priority'
 
+_BY_JOB = 'lifecycle:by_job'
+
 #: All that a move reads, here or on the destination.
 ATTRS = (
     'system_metadata', 'metadata', 'flavor', 'info_cache', 'security_groups',
@@ -52,6 +54,16 @@ class Claimed:
 
     def select_destinations(self, *args: object, **kwargs: object) -> ty.Any:
         return [[self._selection]]
+
+
+class _ClaimedByJob(Claimed):
+    """Also tells the destination that the move is a job's."""
+
+    def select_destinations(self, *args: ty.Any, **kwargs: object) -> ty.Any:
+        # Nova sends this copy of the spec on, and stores it no more.
+        _context, spec, *_rest = args
+        spec.scheduler_hints = {**(spec.scheduler_hints or {}), _BY_JOB: ['1']}
+        return super().select_destinations()
 
 
 class _Asked:
@@ -77,7 +89,7 @@ class _InThisConductor:
         last_check: abc.Callable[[int], None],
     ) -> None:
         self._manager = copy.copy(service.manager.compute_task_mgr)
-        self._manager.query_client = Claimed(selection)
+        self._manager.query_client = _ClaimedByJob(selection)
         if port_needs is not None:
             self._manager.network_api = _Asked(port_needs)
         self._last_check = last_check
@@ -261,4 +273,36 @@ def without_keys(
     if storage.has_encrypted_volume(mappings):
         manager = copy.copy(manager)
         manager.driver = _Keyless(manager.driver)
+    return manager
+
+
+class _BindingOnce:
+    """Stands in for Neutron, to move a port in one write, as a resize does.
+
+    Nova first marks each port as ``migrating_to``, which serves a live
+    migration, and takes the mark off with its very next request. Each write
+    also brings an event, for which the host reads all the ports anew.
+    """
+
+    def __init__(self, network_api: ty.Any) -> None:
+        self._network_api = network_api
+
+    def __getattr__(self, name: str) -> ty.Any:
+        return getattr(self._network_api, name)
+
+    def setup_networks_on_host(
+        self, *args: ty.Any, teardown: bool = False, **kwargs: ty.Any,
+    ) -> None:
+        if teardown:
+            self._network_api.setup_networks_on_host(
+                *args, teardown=True, **kwargs)
+
+
+def binding_once(
+    manager: types.ComputeManager, spec: ty.Any,
+) -> types.ComputeManager:
+    """Return a manager for a job's move. Nova's own call stays as it is."""
+    if spec and spec.get_scheduler_hint(_BY_JOB):
+        manager = copy.copy(manager)
+        manager.network_api = _BindingOnce(manager.network_api)
     return manager

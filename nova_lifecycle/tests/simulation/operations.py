@@ -268,9 +268,11 @@ def force_delete(cloud, server):
     if not server.in_trash:
         cloud.faults.cause.operation = dataclasses.replace(
             cloud.faults.cause.operation, **STOCK)
+    was_released = server.is_released
     if cloud.action(server, 'forceDelete') is not False and (
             not server.protected):
-        server.doomed = True
+        # A purge that overtakes the release shows until it has ended.
+        server.doomed, server.releases = True, was_released
 
 
 @operation(2, ('soft-delete',))

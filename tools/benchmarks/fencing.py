@@ -60,7 +60,7 @@ def recovery(args: argparse.Namespace) -> bool:
             'sandbox.spawn_delay=2', 'DEFAULT.cpu_allocation_ratio=1000',
             'DEFAULT.disk_allocation_ratio=1000'])
         try:
-            bench = Bench(sandbox)
+            bench = Bench(sandbox, args)
             return max(
                 bench.cut(args.servers) for _ in range(args.runs)) <= GOAL
         finally:

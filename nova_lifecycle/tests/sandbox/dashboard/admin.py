@@ -7,6 +7,7 @@ import sqlite3
 import fixtures
 
 from nova_lifecycle.tests.sandbox.dashboard import base
+from nova_lifecycle.tests.sandbox.dashboard import crowd
 
 PANEL = 'admin/lifecycle/'
 SUMMARY = '.lifecycle-summary'
@@ -28,8 +29,7 @@ class Rows(fixtures.Fixture):
         self._path = sandbox.paths.state / 'nova_api.db'
         self._table, self._key, self._where = table, key, where
         self._changed = {'number': 'NULL', key: ':copy', **changed}
-        self._keys = [
-            f'00000000-0000-4000-8000-{each:012}' for each in range(count)]
+        self._keys = crowd.ids(count)
 
     def _setUp(self):
         self.addCleanup(
@@ -100,18 +100,18 @@ class AdminTestCase(base.DashboardTestCase):
         self.assertTrue(
             self.browser.driver.execute_script('return window.untouched'))
 
-    def assert_scales(self, path, name, crowd, shown=1000):
+    def assert_scales(self, path, name, filled, shown=1000):
         """The page makes the same calls for 10 rows as for 1,000.
 
-        :param crowd: takes a number; while what it returns is entered, the
+        :param filled: takes a number; while what it returns is entered, the
             page has that many rows.
         """
         self.open(path)  # Horizon keeps some replies from its first page.
         self.browser.set_preferences(API_RESULT_PAGE_SIZE=1000)
-        with crowd(10):
+        with filled(10):
             few = self.calls_of(PANEL + path)
             self.assertEqual(10, len(self.listed()))
-        with crowd(1000):
+        with filled(1000):
             self.assertEqual(few, self.calls_of(PANEL + path))
             everything = self.listed()
             self.assertEqual(shown, len(everything))

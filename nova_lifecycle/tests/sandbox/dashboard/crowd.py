@@ -3,7 +3,6 @@
 
 import contextlib
 import sqlite3
-import uuid
 
 import fixtures
 
@@ -17,6 +16,10 @@ _TABLES = {
 }
 
 
+def ids(count):
+    return [f'{each:08}-0000-4000-8000-000000000000' for each in range(count)]
+
+
 class Copies(fixtures.Fixture):
     """They can be listed, and no more. They are removed at the end.
 
@@ -26,7 +29,7 @@ class Copies(fixtures.Fixture):
     def __init__(self, sandbox, server, count):
         super().__init__()
         self._state, self._original = sandbox.paths.state, server.id
-        self.ids = [str(uuid.uuid4()) for _ in range(count)]
+        self.ids = ids(count)
 
     def _tables(self):
         for name, tables in _TABLES.items():

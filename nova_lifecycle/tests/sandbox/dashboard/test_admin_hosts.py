@@ -299,10 +299,11 @@ class DrainTest(HostTestCase):
 
     def setUp(self):
         super().setUp()
-        (self.service,) = self.admin.compute.services(
+        (service,) = self.admin.compute.services(
             host='host1', binary='nova-compute')
+        # By its id: the SDK sends no value that an object has already.
         self.addCleanup(
-            self.admin.compute.update_service, self.service, status='enabled')
+            self.admin.compute.update_service, service.id, status='enabled')
 
     def _status(self):
         (service,) = self.admin.compute.services(
@@ -358,7 +359,16 @@ class DrainTest(HostTestCase):
         browser.dialog('The host stays disabled')
         self.press('Cancel Job')
         browser.wait_for('Cancelled', admin.SUMMARY)
-        self.row_text(server.id, 'Left behind')
+        # The page follows a move that is under way until that has ended.
+        self.row_text(server.id, 'Moving')
+        compute = self.admin.compute
+        (move,) = self.wait_until(
+            lambda: list(compute.server_migrations(server)))
+        self.wait_until(lambda: compute.delete(
+            f'/servers/{server.id}/migrations/{move.id}',
+            microversion='2.65').ok)
+        with self.without_a_reload():
+            self.row_text(server.id, 'Left behind')
         self.wait_for_status(server, 'ACTIVE')
         self.assertEqual('host1', self.host_of(server))
         self.open('drains/')

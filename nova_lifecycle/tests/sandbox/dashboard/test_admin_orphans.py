@@ -3,6 +3,7 @@
 
 from nova_lifecycle.tests.sandbox.dashboard import admin
 from nova_lifecycle.tests.sandbox.dashboard import base
+from nova_lifecycle.tests.sandbox.dashboard import crowd
 from nova_lifecycle_sandbox import provision
 
 
@@ -173,10 +174,12 @@ class ServersTest(OrphanTestCase):
         self.row_text(server.id, 'Found')
 
     def test_a_thousand(self):
-        server = self.create_server()
+        server = self.offload(self.create_server())
         self.lose_user()
         self.scan('orphans', server.id)
         there = self.others('orphans', 'orphans')
+        # A finding whose server does not exist would be cleared.
+        self.useFixture(crowd.Copies(self.sandbox, server, 1000))
         self.assert_scales('orphans/', 'orphans', lambda count: self.rows(
             'orphans', 'server_id', {'server_id': server.id}, count - there,
             due_at='NULL'))

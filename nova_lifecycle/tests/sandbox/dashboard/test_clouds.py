@@ -160,5 +160,7 @@ class LargeTest(base.DashboardTestCase):
         self.calls.made.clear()
         browser.table_action('Purge Instances')
         browser.dialog('These 1000 instances')
-        self.assertEqual(2, len(self.calls.made), self.calls.made)
+        self.assertEqual(
+            ['GET /v2.1/os-lifecycle', 'GET /v2.1/os-lifecycle/trash'],
+            [call for call in self.calls.made if '/v2.1/' in call])
         self.look('purge-1000')

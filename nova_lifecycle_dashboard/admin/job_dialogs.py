@@ -101,30 +101,50 @@ class Evacuate(_Start):
         return job
 
 
+def _drain_fields() -> dict[str, forms.Field]:
+    return {
+        'allow_reboot': forms.BooleanField(required=False, label=_(
+            'Reboot an instance that cannot be live-migrated')),
+        'confirm_resizes': forms.BooleanField(required=False, label=_(
+            'Confirm resizes, which their owners then cannot revert')),
+        'live_timeout': fields.Duration(
+            label=_('Time Limit of Each Live Migration'),
+            help_text=_("Leave it empty for the cloud's default."))}
+
+
 class Drain(_Start):
     kind = jobs.DRAIN
     body_template = 'lifecycle/admin/_drain.html'
     page_title = submit_label = _('Drain Host')
 
     def get_fields(self) -> dict[str, forms.Field]:
-        return {
-            'allow_reboot': forms.BooleanField(required=False, label=_(
-                'Reboot an instance that cannot be live-migrated')),
-            'confirm_resizes': forms.BooleanField(required=False, label=_(
-                'Confirm resizes, which their owners then cannot revert')),
-            'live_timeout': fields.Duration(
-                label=_('Time Limit of Each Live Migration'),
-                help_text=_("Leave it empty for the cloud's default."))}
+        return _drain_fields()
 
 
-class UndoDrain(Drain):
+class UndoDrain(dialogs.Dialog):
+    """It has no dry run: the scheduler would refuse the disabled host."""
+
     body_template = 'lifecycle/admin/_undo_drain.html'
     page_title = submit_label = _('Undo Drain')
     home = tabs.url_name('drains')
+    _undo_id: str | None = None
 
-    def call(self, options: rest.Json) -> rest.Json:
-        return self.client.post(
-            rest.path('drains', self.ids[0], 'action'), {'undo': options})
+    def load(self) -> None:
+        self.job = api.client(self.request).get(
+            rest.path('drains', self.ids[0]))['drain']
+
+    def get_fields(self) -> dict[str, forms.Field]:
+        return _drain_fields()
+
+    def submit(self, data: dict[str, ty.Any]) -> None:
+        self._undo_id = api.client(self.request).post(
+            rest.path('drains', self.ids[0], 'action'),
+            {'undo': planned.options_of(data)})['drain']['id']
+
+    def get_success_url(self) -> str:
+        if self._undo_id:
+            return tabs.url('drain', self._undo_id)
+        return super().get_success_url()
 
 
 class CancelEvacuation(dialogs.Dialog):

@@ -15,6 +15,13 @@ from nova_lifecycle_dashboard import dialogs
 from nova_lifecycle_dashboard import errors
 
 
+def options_of(data: dict[str, ty.Any]) -> rest.Json:
+    """A form's own values, but for those that are empty or False."""
+    return {key: value for key, value in data.items()
+            if key not in ('ids', 'next') and value is not False and
+            value not in (None, '')}
+
+
 class Dialog(dialogs.Dialog):
     """Define ``dry_run`` and ``carry_out``.
 
@@ -37,7 +44,6 @@ class Dialog(dialogs.Dialog):
         return api.client(self.request)
 
     def dry_run(self, options: rest.Json) -> ty.Any:
-        """:param options: those of the form that are not empty or False."""
         raise NotImplementedError
 
     def carry_out(self, options: rest.Json) -> None:
@@ -46,11 +52,6 @@ class Dialog(dialogs.Dialog):
     def is_feasible(self) -> bool:
         """Whether ``plan`` may be carried out."""
         return True
-
-    def _options(self, data: dict[str, ty.Any]) -> rest.Json:
-        return {key: value for key, value in data.items()
-                if key not in ('ids', 'next') and value is not False and
-                value not in (None, '')}
 
     def _digest(self, options: rest.Json) -> str:
         return hashlib.sha256(json.dumps(
@@ -62,13 +63,13 @@ class Dialog(dialogs.Dialog):
         return super().get(*args, **kwargs)
 
     def form_valid(self, form: forms.Form) -> http.HttpResponse:
-        self.options = self._options(form.cleaned_data)
+        self.options = options_of(form.cleaned_data)
         if self.request.POST.get('planned') != self._digest(self.options):
             return self.form_invalid(form)
         return super().form_valid(form)
 
     def submit(self, data: dict[str, ty.Any]) -> None:
-        self.carry_out(self._options(data))
+        self.carry_out(options_of(data))
 
     def get_context_data(self, **kwargs: ty.Any) -> dict[str, ty.Any]:
         if self.options is not None:

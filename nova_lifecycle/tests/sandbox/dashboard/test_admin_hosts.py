@@ -338,7 +338,8 @@ class DrainTest(HostTestCase):
 
         self.open(f'drains/{job_id}/')
         self.header_action('Undo Drain')
-        browser.dialog('To host1')
+        browser.dialog('enables host1')
+        self.look('undo-drain')
         self.press('Undo Drain')
         browser.wait_for('Undo of the drain of host1')
         browser.wait_for('Done', admin.SUMMARY)

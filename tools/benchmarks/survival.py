@@ -11,6 +11,7 @@ import argparse
 import collections
 from collections import abc
 import contextlib
+import itertools
 import json
 import random
 import sqlite3
@@ -191,8 +192,8 @@ def leave_free(sandbox: control.Sandbox, gigabytes: abc.Iterable[int]) -> None:
             'total = ? where id = ?', [
                 (used + more * 1024, inventory)
                 for (inventory, used), more in zip(db.execute(
-                    'select i.id, sum(used) from inventories i '
-                    'join allocations using '
+                    'select i.id, coalesce(sum(used), 0) from inventories i '
+                    'left join allocations using '
                     '(resource_provider_id, resource_class_id) '
                     'join resource_classes c on c.id = resource_class_id '
                     "where name = 'MEMORY_MB' group by i.id",
@@ -252,13 +253,17 @@ def measure(sandbox: control.Sandbox, args: argparse.Namespace) -> bool:
     for at in range(args.hosts):
         (sandbox.paths.run / f'rpc/nova.compute/to-big{at:04}').symlink_to(
             f'to-host{at % REAL_HOSTS + 1}')
-    resting = kilobytes(sandbox.processes.find('nova'), 'VmRSS')
+    nova = sandbox.processes.find('nova')
+    # At its start the scheduler reads every server.
+    while nova.cpu_percent(interval=2) > 20:
+        pass
+    resting = kilobytes(nova, 'VmRSS')
     print(f'Goal: {MAX_SECONDS} s, and {MAX_MEGABYTES} MB above the '
           f'{resting / 1024:.0f} MB of Nova at rest.')
     rng, met = random.Random(1), []
     for title, sizes in (('roomy', [32, 64, 128]), ('full', [1]),
                          ('tight', [2] * 60 + [16, 48, 64])):
-        leave_free(sandbox, (rng.choice(sizes) for _ in range(args.hosts + 1)))
+        leave_free(sandbox, map(rng.choice, itertools.repeat(sizes)))
         met.append(ask(sandbox, title, resting))
     return all(met)
 

@@ -80,7 +80,10 @@ def _in_api(context: types.Context, query: sa.Select[ty.Any]) -> list[ty.Any]:
 
 
 def read(context: types.Context, keys: abc.Collection[str]) -> list[Server]:
-    """List those that are on a host, trashed ones too, oldest first."""
+    """List those that are on a host, trashed ones too, oldest first.
+
+    Their requests, which take longest, are left to ``add_requests``.
+    """
     column, key = rows.INSTANCES.c, rows.KEYS.c
     values: dict[str, dict[str, str]] = collections.defaultdict(dict)
     for uuid, name, value in _in_cell(context, sa.select(
@@ -92,7 +95,7 @@ def read(context: types.Context, keys: abc.Collection[str]) -> list[Server]:
         for row in _in_cell(
             context, sa.select(*(column[name] for name in _COLUMNS))
             .where(rows.EXISTS, column.host.is_not(None)).order_by(column.id))}
-    for add in (_add_disks, _add_rare_things, _add_groups, _add_requests):
+    for add in (_add_disks, _add_rare_things, _add_groups):
         add(context, found)
     return list(found.values())
 
@@ -155,7 +158,8 @@ def _add_groups(context: types.Context, found: dict[str, Server]) -> None:
             server.group.members.append(server.uuid)
 
 
-def _add_requests(context: types.Context, found: dict[str, Server]) -> None:
+def add_requests(context: types.Context, servers: list[Server]) -> None:
+    found = {each.uuid: each for each in servers}
     spec, cache = api_models.RequestSpec, rows.INFO_CACHES.c
     caches = sa.select(cache.instance_uuid, cache.network_info).where(
         cache.deleted == 0)
@@ -163,17 +167,26 @@ def _add_requests(context: types.Context, found: dict[str, Server]) -> None:
         context, caches.with_only_columns(cache.instance_uuid).where(sa.or_(
             *map(cache.network_info.contains, demands.SPECIAL_PORTS))))}
     reader, uuids = demands.Reader(), iter(found)
+
+    def add(uuid: str, parsed: ty.Any, ports: str | None = None) -> None:
+        found[uuid].request = reader.read(
+            parsed, 'root' not in found[uuid].own_disks, ports)
+
     while batch := list(itertools.islice(uuids, _BATCH)):
-        specs = {uuid: jsonutils.loads(text) for uuid, text in _in_api(
-            context, sa.select(spec.instance_uuid, spec.spec).where(
-                spec.instance_uuid.in_(batch)))}
-        wired = [uuid for uuid, each in specs.items()
-                 if uuid in special or demands.needs_ports(each)]
+        wired = {}
+        for uuid, text in _in_api(context, sa.select(
+            spec.instance_uuid, spec.spec,
+        ).where(spec.instance_uuid.in_(batch))):
+            # Few are kept: the garbage collector would go through them all.
+            parsed = jsonutils.loads(text)
+            if uuid in special or demands.needs_ports(parsed):
+                wired[uuid] = parsed
+            else:
+                add(uuid, parsed)
         ports = dict(_in_cell(context, caches.where(
-            cache.instance_uuid.in_(wired)))) if wired else {}
-        for uuid, each in specs.items():
-            found[uuid].request = reader.read(
-                each, 'root' not in found[uuid].own_disks, ports.get(uuid))
+            cache.instance_uuid.in_(list(wired))))) if wired else {}
+        for uuid, parsed in wired.items():
+            add(uuid, parsed, ports.get(uuid))
 
 
 def flavor_priorities(context: types.Context) -> dict[str, str]:

@@ -264,6 +264,8 @@ class Kind:
         self.resources = needs.resources
         self.devices = needs.devices
         self.doubt = needs.doubt
+        #: The same for kinds to which the same hosts look alike.
+        self.sight = (*fences, needs.tells_twins_apart)
 
     def _fenced_off(self, root: str) -> str | None:
         for fence in self._fences:
@@ -278,19 +280,25 @@ class Kind:
             not (self._fenced_off(root) or self._needs.query.refusal(tree))
             for root, tree in self._scheduler.placement.trees.items())
 
-    def refusal(self, node: Node) -> str | None:
-        """Say what keeps it from a host however empty, after "hosts are"."""
+    def likeness(self, node: Node) -> Node | str:
+        """Return the host that answers for this one, or else a refusal."""
         tree = self._scheduler.tree_of(node)
         if tree is None:
             return 'full, or not in Placement'
-        if refusal := self._fenced_off(tree.root.id):
-            return refusal
-        if not self._needs.tells_twins_apart:
-            node = self._scheduler.twin_of(node)
-        if node not in self._known:
-            self._known[node] = (self._needs.query.refusal(tree) or
-                                 self._too_small(node) or self._filtered(node))
-        return self._known[node]
+        return self._fenced_off(tree.root.id) or (
+            node if self._needs.tells_twins_apart
+            else self._scheduler.twin_of(node))
+
+    def refusal(self, node: Node) -> str | None:
+        """Say what keeps it from a host however empty, after "hosts are"."""
+        like = self.likeness(node)
+        if isinstance(like, str):
+            return like
+        if like not in self._known:
+            tree = self._scheduler.placement.trees[node.id]
+            self._known[like] = (self._needs.query.refusal(tree) or
+                                 self._too_small(like) or self._filtered(like))
+        return self._known[like]
 
     def _too_small(self, node: Node) -> str | None:
         # nova-compute gives a host's real size as the most for one server.

@@ -3,7 +3,7 @@
 
 import collections
 from collections import abc
-import functools
+from concurrent import futures
 import time
 import typing as ty
 
@@ -28,11 +28,20 @@ PATIENCE = 30
 class _Count(ty.NamedTuple):
     nodes: list[eligibility.Node]
     servers: list[census.Server]
+    reach: futures.Future[disks.Map]
 
 
 def _count(cell: types.Context) -> _Count:
-    return _Count(
-        eligibility.nodes_in_cell(cell), census.read(cell, losses.KEYS))
+    nodes = eligibility.nodes_in_cell(cell)
+    servers = census.read(cell, losses.KEYS)
+    # The hosts answer while we read on. A silent one must not make the cell
+    # look away, so they are not awaited here.
+    pool = futures.ThreadPoolExecutor(1)
+    reach = pool.submit(
+        disks.Map, cell, [node.host for node in nodes if node.up], servers)
+    pool.shutdown(wait=False)
+    census.add_requests(cell, servers)
+    return _Count(nodes, servers, reach)
 
 
 class Check:
@@ -42,14 +51,13 @@ class Check:
         self, context: types.Context, service: types.Service,
         host: str | None = None,
     ) -> None:
-        self._context = context = context.elevated()
+        context = context.elevated()
         self._mapped = census.mapped_hosts(context)
         self._cells = ([self._mapped[host]] if host
                        else cells.list_cells(context))
         self._counts, _silent = cells.gather(context, _count, self._cells)
         self._priorities = census.flavor_priorities(context)
         self._scheduler = eligibility.Scheduler(context, service)
-        self._reach = functools.cache(self._reach_in)
         self._played = 0.0
         self._has_placement = False
         #: Why nothing can be said of any host.
@@ -67,12 +75,6 @@ class Check:
         LOG.warning('%s %s', error, error.__cause__ or '')
         self._trouble = str(error)
 
-    def _reach_in(self, cell_id: str) -> disks.Map:
-        (cell,) = [each for each in self._cells if each.uuid == cell_id]
-        nodes, servers = self._counts[cell_id]
-        return disks.Map(cells.target(self._context, cell),
-                         [node.host for node in nodes if node.up], servers)
-
     def hosts(
         self, only: str | None = None, draining: str | None = None,
     ) -> list[views.Host]:
@@ -89,14 +91,14 @@ class Check:
                 for host, home in self._mapped.items()
                 if home.uuid == cell.uuid and only in (None, host))
             return
-        nodes, servers = self._counts[cell.uuid]
+        nodes, servers, reach = self._counts[cell.uuid]
         on_host: dict[str | None, list[census.Server]] = (
             collections.defaultdict(list))
         for server in servers:
             on_host[server.host].append(server)
         play = None if self._trouble else losses.Cell(
-            self._scheduler, nodes, servers, self._reach(cell.uuid),
-            self._priorities, draining)
+            self._scheduler, nodes, servers, reach.result(), self._priorities,
+            draining)
         for node in nodes:
             if only in (None, node.host) and node.host != draining:
                 own = on_host[node.host] + on_host[draining]

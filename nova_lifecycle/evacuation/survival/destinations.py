@@ -104,6 +104,9 @@ class Destinations:
         self._roomiest = sorted(
             self.room, key=lambda host: -self.room[host][rules.MEMORY])
         self._offers: dict[abc.Hashable, abc.Iterator[str]] = {}
+        self._sorts: dict[abc.Hashable, list[disks.Hosts]] = {}
+        self._union = functools.cache(frozenset().union)
+        self._with_room = functools.cache(self._hosts_with_room)
         self._verdicts = functools.cache(self._verdicts_of)
         self._is_crowded_out = functools.cache(self._crowded_out)
 
@@ -125,24 +128,44 @@ class Destinations:
         return next(filter(None, (
             kind.refusal(self._nodes[host]) for kind in kinds)), None)
 
+    def _alike(
+        self, kinds: abc.Sequence[eligibility.Kind],
+    ) -> list[disks.Hosts]:
+        """Sort the hosts so that one can answer for all of its sort."""
+        sight = frozenset(kind.sight for kind in kinds)
+        if sight not in self._sorts:
+            sorts = collections.defaultdict(list)
+            for host, node in self._nodes.items():
+                sorts[node.up, host in self.room and tuple(
+                    kind.likeness(node) for kind in kinds)].append(host)
+            self._sorts[sight] = list(map(frozenset, sorts.values()))
+        return self._sorts[sight]
+
     def _verdicts_of(
         self, kinds: tuple[eligibility.Kind, ...],
     ) -> tuple[disks.Hosts, collections.Counter[str]]:
         """Return the hosts that the rules allow, and a tally of refusals."""
-        refusals = {host: self._refusal(kinds, host) for host in self._nodes}
-        return (frozenset(host for host, why in refusals.items() if not why),
-                collections.Counter(filter(None, refusals.values())))
+        allowed = []
+        refusals: collections.Counter[str] = collections.Counter()
+        for hosts in self._alike(kinds):
+            if why := self._refusal(kinds, next(iter(hosts))):
+                refusals[why] += len(hosts)
+            else:
+                allowed.append(hosts)
+        return self._union(*allowed), refusals
+
+    def _hosts_with_room(self, *needs: tuple[str, int]) -> list[str]:
+        return [host for host in self._roomiest if all(
+            self.room[host][name] >= amount for name, amount in needs)]
 
     def _offered(
         self, kinds: tuple[eligibility.Kind, ...], lost: str,
     ) -> abc.Iterator[str]:
         # Most servers need only the first few, so the list grows on demand.
         if kinds not in self._offers:
-            needs = _resources(kinds).items()
             (self._offers[kinds],) = itertools.tee((
-                host for host in self._roomiest if all(
-                    self.room[host][name] >= amount for name, amount in needs
-                ) and not self._refusal(kinds, host)), 1)
+                host for host in self._with_room(*_resources(kinds).items())
+                if not self._refusal(kinds, host)), 1)
         return filter(lost.__ne__, copy.copy(self._offers[kinds]))
 
     def wish(

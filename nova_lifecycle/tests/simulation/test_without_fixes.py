@@ -5,6 +5,8 @@ from unittest import mock
 
 import testtools
 
+from nova_lifecycle.evacuation.drain import rules as drain
+from nova_lifecycle.fencing import rules as fencing
 from nova_lifecycle import plugin
 from nova_lifecycle.stop import hooks as stop
 from nova_lifecycle.tests.simulation import test_short
@@ -18,11 +20,11 @@ class WithoutFixesTest(testtools.TestCase):
         for name in names:
             del hooks[name]
 
-    def assert_found(self):
+    def assert_found(self, fault='Broken: '):
         failures = (
             test_short.failure_of(seed, steps=300) for seed in range(1, 11))
         found = next(filter(None, failures), 'No seed failed')
-        if 'Broken: ' not in found:
+        if fault not in found:
             self.fail(found)
         print(found.partition('\n')[0], found.rpartition('Broken: ')[2])
 
@@ -41,3 +43,15 @@ class WithoutFixesTest(testtools.TestCase):
         self.take_out(trash.METHODS, 'ComputeManager._instance_update',
                       'ComputeManager._set_instance_obj_error_state')
         self.assert_found()
+
+    def test_a_fence_that_asks_no_witness(self):
+        self.enterContext(mock.patch.object(
+            fencing, 'judge',
+            return_value=fencing.Verdict(None, 'Silent.', may_mark=True)))
+        self.assert_found('is fenced, though')
+
+    def test_a_drain_that_reboots(self):
+        self.enterContext(mock.patch.object(
+            drain, 'choose_method', return_value=drain.Verdict(
+                drain.Action.MOVE, method=drain.records.REBOOT)))
+        self.assert_found('A drain reboots')

@@ -13,6 +13,7 @@ import json
 import os
 import pathlib
 import re
+import shutil
 import tempfile
 import threading
 from urllib import parse
@@ -93,6 +94,8 @@ class DashboardTestCase(base.SandboxTestCase):
 
     def setUp(self):
         super().setUp()
+        if not shutil.which('chromedriver'):
+            self.skipTest('There is no browser: run tools/install-browser.')
         self.browser = _browser()
         self.calls = self.useFixture(Calls())
         self.project = self.unique_name('web')

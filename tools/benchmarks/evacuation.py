@@ -302,20 +302,22 @@ def plain(bench: Bench, count: int) -> list[Goal]:
 def masakari(bench: Bench, count: int) -> list[Goal]:
     """Do ``plain`` too, so that its jobs serve twice."""
     rounds = [
-        (*pair(bench, count),
-         bench.run_masakari(
-             'Masakari, no wait', count, masakari_rival.NO_WAIT),
-         bench.run_masakari('Masakari, defaults', count, {}))
+        (*pair(bench, count), bench.run_masakari(
+            'Masakari, no wait', count, masakari_rival.NO_WAIT))
         for _ in range(bench.args.rounds)]
-    if any(each.recovered < count for _loop, _job, *both in rounds
-           for each in both):
+    goals = beside_loop(bench, [each[:2] for each in rounds], count)
+    _loops, jobs, quick = zip(*rounds, strict=True)
+    slow = [bench.run_masakari('Masakari, defaults', count, {}) for _ in jobs]
+    if any(each.recovered < count for each in (*quick, *slow)):
         sys.exit('Masakari left servers behind, so its times mean nothing.')
     return [
-        *beside_loop(bench, [each[:2] for each in rounds], count),
+        *goals,
         median("masakari: top priority, to Masakari's with its defaults",
-               [job.top / slow.top for _, job, _, slow in rounds], 1 / 20),
+               [ours.top / its.top
+                for ours, its in zip(jobs, slow, strict=True)], 1 / 20),
         median("masakari: last server, to Masakari's with no wait",
-               [job.last / quick.last for _, job, quick, _ in rounds], 1)]
+               [ours.last / its.last
+                for ours, its in zip(jobs, quick, strict=True)], 1)]
 
 
 def calls(bench: Bench, count: int) -> list[Goal]:

@@ -122,6 +122,7 @@ def transfer_there_and_back(cloud, server):
     with cloud.faults.suspended():
         _mend(cloud)
         _finish(cloud)
+        cloud.look()  # A late cast may have ended it.
         quota = cloud.quota
         cloud.set_quota(-1)
         for _try in range(5):

@@ -14,3 +14,8 @@ fixes:
   - |
     An evacuation no longer keeps an affinity group waiting when the 25 hosts
     that the scheduler likes best are too full for it, and another is not.
+other:
+  - |
+    An evacuation job moves each port with one write to Neutron, and no longer
+    sets ``migrating_to`` in its binding profile first. Nova's own evacuate is
+    unchanged.

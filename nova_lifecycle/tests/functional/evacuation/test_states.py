@@ -45,7 +45,7 @@ class StatesTest(base.EvacuationTestCase):
             [nova_fixtures.CinderFixture.IMAGE_BACKED_VOL],
             list(self.cinder.volume_ids_for_instance(server['id'])))
         self.assertEqual(
-            ['evacuate', 'create'],
+            ['recovered', 'evacuate', 'host_failed', 'create'],
             [each['action']
              for each in self.admin_api.get_instance_actions(server['id'])])
         self.assertEqual(['done'], self.migrations(server))

@@ -33,17 +33,16 @@ class EvacuationTest(base.SandboxTestCase):
 
         done = self.evacuation('create', 'host1', '--wait', '-f', 'json')
         self.assertEqual(1, done.returncode, done.stderr)
-        self.assertIn('1 of 3 servers were left on host1', done.stderr)
+        self.assertIn('2 of 3 servers were left on host1', done.stderr)
+        # The trash gives way while a live server is left.
         self.assertEqual(
             [(local.id, 'skipped'), (shared.id, 'moved'),
-             (trashed.id, 'moved')],
+             (trashed.id, 'skipped')],
             [(each['id'], each['status'])
              for each in json.loads(done.stdout)['servers']])
         self.assert_elsewhere(shared, 'ACTIVE')
         first, second = self.boots(shared)
         self.assertEqual(first.disk, second.disk)
-        self.assert_elsewhere(trashed, 'SOFT_DELETED')
-        self.assertEqual(1, len(self.boots(trashed)))
 
         # The destination reads the image with the job's own token.
         done = self.evacuation(
@@ -51,6 +50,8 @@ class EvacuationTest(base.SandboxTestCase):
         self.assertEqual(0, done.returncode, done.stderr)
         self.assert_elsewhere(local, 'ACTIVE')
         self.assertNotEqual(local_boot.disk, self.boots(local)[-1].disk)
+        self.assert_elsewhere(trashed, 'SOFT_DELETED')
+        self.assertEqual(1, len(self.boots(trashed)))
 
         listed = self.evacuation('list', '--limit', '2', '-f', 'json')
         self.assertEqual(

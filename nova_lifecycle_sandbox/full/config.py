@@ -88,6 +88,8 @@ class FullConfig(config.Config):
                 # Trashed servers keep their vCPUs, and would soon fill the
                 # few that a small machine has. Let memory be the limit.
                 'initial_cpu_allocation_ratio': 100.0,
+                # Cinder takes more than the default 20 s on a busy machine.
+                'reimage_timeout_per_gb': 120,
                 'shutdown_timeout': 30},
             # As kolla-ansible has it: casts outlive a restart of the broker.
             'oslo_messaging_rabbit': {'rabbit_quorum_queue': True},

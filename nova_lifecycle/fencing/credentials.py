@@ -4,7 +4,8 @@
 The IPMI agents give the password to ipmitool as an argument, and the SNMP
 agents do the like. Any user of the machine can read those. So they get a
 placeholder, and a stand-in for their tool that drops it. The tool then finds
-the secret in its environment, or in a private file.
+the secret in its environment, or in a file that has no name, so that a crash
+leaves nothing behind.
 """
 
 from collections import abc
@@ -60,8 +61,9 @@ def withheld(
             if 'hexadecimal_kg' in options:
                 environment['IPMI_KGKEY'] = kg_key(take('hexadecimal_kg'))
         elif options.keys() & _SNMP_TOOLS:
-            pathlib.Path(folder, 'snmp.conf').write_text(''.join(
+            environment['WITHHELD_SNMP_CONF'] = ''.join(
                 f'{keyword} {take(name)}\n'
-                for name, keyword in _SNMP_SECRETS.items() if name in options))
+                for name, keyword in _SNMP_SECRETS.items() if name in options)
+            os.symlink('/proc/self/fd/9', os.path.join(folder, 'snmp.conf'))
             environment['SNMPCONFPATH'] = folder
         yield given, environment

@@ -41,6 +41,7 @@ class RealAgentsTest(AgentTestCase):
 echo "$@" >> {self.folder}/arguments
 echo "$IPMI_PASSWORD/$IPMI_KGKEY" > {self.folder}/environment
 cat "$SNMPCONFPATH/snmp.conf" > {self.folder}/snmp 2> /dev/null
+grep -r '' "$(dirname "$0")" > {self.folder}/files
 echo '{says}'""")
 
     def recorded(self, what):
@@ -73,6 +74,8 @@ echo '{says}'""")
         self.assertEqual(
             f'defCommunity {SECRET}1\ndefAuthPassphrase {SECRET}2\n'
             f'defPrivPassphrase {SECRET}3', self.recorded('snmp'))
+        # A conductor that is killed now leaves these behind.
+        self.assertNotIn(SECRET, self.recorded('files'))
 
     def test_off_and_off_again(self):
         (self.folder / 'power').write_text('on')

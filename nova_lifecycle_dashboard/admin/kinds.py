@@ -34,3 +34,8 @@ _NAMES = {
 
 def name(kind: str) -> str:
     return tables.words(_NAMES, kind)
+
+
+def not_checked(kind: str, reason: str) -> str:
+    return str(_('Not checked: %(kind)s. %(reason)s') % {
+        'kind': name(kind), 'reason': reason})

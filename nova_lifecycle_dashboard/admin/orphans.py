@@ -192,8 +192,7 @@ class Orphan(pages.DetailPage):
         for plural, found in getattr(self.subject, 'leftovers', {}).items():
             kind = plural.removesuffix('s')
             if found['status'] != 'checked':
-                self.warnings.append(_('Not checked: %(kind)s. %(reason)s') % {
-                    'kind': kinds.name(kind), 'reason': found['reason']})
+                self.warnings.append(kinds.not_checked(kind, found['reason']))
             elif found['truncated']:
                 self.warnings.append(
                     _('There are more than are listed: %s.') %

@@ -181,8 +181,7 @@ class PlanTable(tables.Table):
 
 
 def unread(project: api.Item) -> list[str]:
-    return [_('Not checked: %(kind)s. %(reason)s') %
-            {'kind': kinds.name(kind), 'reason': reason}
+    return [kinds.not_checked(kind, reason)
             for kind, reason in project.unread.items()]
 
 

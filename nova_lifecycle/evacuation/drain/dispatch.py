@@ -97,24 +97,25 @@ def _stays(
     return True
 
 
-def _ready(claims: Claims, move: drains.Move) -> placing.Ticket | None:
+def _ready(
+    claims: Claims, move: drains.Move, prepared: bool = False,
+) -> placing.Ticket | None:
     """Take the steps that come before a move, or note why there is none."""
     journal = claims.journal
-    for stepped in (False, True):
-        server = evacuate.inspect(claims.context, move.server_id)
-        if server is None or not claims.is_to_move(server):
-            note_departure(journal, move, server and server.instance.host)
-            return None
-        if job_rules.stays_in_trash(server.instance) != move.trashed:
-            for now in jobs.list_moves(
-                    claims.context, journal.job, [move.server_id]):
-                journal.note(move, trashed=now.trashed, unit=now.unit)
-        verdict = claims.judge(move, server)
-        if stepped or not _prepare(journal, server, verdict.action):
-            if not _stays(journal, move, verdict):
-                return claims.ticket_for(move, server, verdict.method)
-            break
-    return None
+    server = evacuate.inspect(claims.context, move.server_id)
+    if server is None or not claims.is_to_move(server):
+        note_departure(journal, move, server and server.instance.host)
+        return None
+    if job_rules.stays_in_trash(server.instance) != move.trashed:
+        for now in jobs.list_moves(
+                claims.context, journal.job, [move.server_id]):
+            journal.note(move, trashed=now.trashed, unit=now.unit)
+    verdict = claims.judge(move, server)
+    if not prepared and _prepare(journal, server, verdict.action):
+        return _ready(claims, move, prepared=True)
+    if _stays(journal, move, verdict):
+        return None
+    return claims.ticket_for(move, server, verdict.method)
 
 
 def _prepare(

@@ -14,6 +14,7 @@ from nova_lifecycle.schedules import service as schedules
 from nova_lifecycle.stop import service as stop
 from nova_lifecycle.transfer import planner
 from nova_lifecycle.transfer import records
+from nova_lifecycle.usage import service as usage
 
 # Keystone does not know a federated user's roles between logins.
 _LIKELY_ROLES = {'member', 'reader'}
@@ -49,6 +50,7 @@ def give_server(plan: records.Plan, instance: types.Instance) -> None:
             'user_id': plan.user_id, 'project_id': plan.project_id}
         if plan.leaves_project and instance.launched_at:
             owners.report_usage(cell, instance)
+            usage.keep_hours(instance)
             # Nova's usage report would charge its whole life to the new one.
             values['launched_at'] = clock.now()
             keys.update(stop.keys_for_launch(instance, values['launched_at']))

@@ -133,9 +133,6 @@ def _plan_server(
         states.is_trashed(instance)))
     if new.leaves_project and instance.launched_at:
         new.launched[instance.uuid] = clock.to_text(instance.launched_at)
-        new.warn("Nova's usage report will no longer have the old project's "
-                 "hours. The event server.transferred_away says when they "
-                 "began.")
     if loses_key_pair(new, instance):
         new.change('key_pair', instance.key_name,
                    f'Is no longer given to server {instance.uuid}.')

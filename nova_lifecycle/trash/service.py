@@ -35,6 +35,7 @@ save_manifest = store.save_manifest
 Manifest = store.Manifest
 
 DELETED_AT = entry.DELETED_AT
+GAPS = gaps.KEY
 HELD = entry.HELD
 RELEASE = entry.RELEASE
 LACKS_ROOT = entry.LACKS_ROOT

@@ -20,7 +20,7 @@ from nova_lifecycle.usage import rules
 _KEY_PREFIX = 'lifecycle_trash_'
 
 
-def _deleted_at(instance: types.Instance) -> datetime.datetime | None:
+def deleted_at(instance: types.Instance) -> datetime.datetime | None:
     """Return when a server was deleted; Nova's column holds the deadline."""
     if instance.deleted or instance.vm_state == vm_states.DELETED:
         # The purge overwrites the column, but leaves the keys.
@@ -42,8 +42,8 @@ def _deleted_at(instance: types.Instance) -> datetime.datetime | None:
 
 
 def _end_at_delete(instance: types.Instance) -> None:
-    if deleted_at := _deleted_at(instance):
-        ended_at = max(deleted_at.replace(tzinfo=datetime.UTC),
+    if moment := deleted_at(instance):
+        ended_at = max(moment.replace(tzinfo=datetime.UTC),
                        instance.launched_at)
         instance.terminated_at = min(
             ended_at, instance.terminated_at or ended_at)
@@ -91,7 +91,7 @@ def _has_deleted_at(instance: types.Instance | None) -> bool:
 def _to_announce(instance: types.Instance) -> datetime.datetime | None:
     # As in Nova's own restore, it is no longer deleted once that has begun.
     restoring = instance.task_state == task_states.RESTORING
-    return None if restoring else _deleted_at(instance)
+    return None if restoring else deleted_at(instance)
 
 
 def _legacy_payload(call: hooks.Call) -> dict[str, ty.Any]:

@@ -6,12 +6,21 @@ from collections import abc
 import datetime
 import itertools
 import typing as ty
+import uuid
 
+from nova.compute import vm_states
+from nova.db.main import models
 from nova.notifications import base as notifications
+from oslo_serialization import jsonutils
 import sqlalchemy as sa
 
 from nova_lifecycle.adapters.nova import rows
 from nova_lifecycle.adapters import types
+from nova_lifecycle import clock
+
+_REPORTED = (
+    'project_id', 'user_id', 'display_name', 'instance_type_id', 'vcpus',
+    'memory_mb', 'root_gb', 'ephemeral_gb')
 
 
 def load_keys(instances: abc.Iterable[types.Instance], prefix: str) -> None:
@@ -43,6 +52,37 @@ def _keys(
     ):
         found[server_id][name] = value
     return found
+
+
+@rows.writer
+def keep_hours(
+    context: types.Context, instance: types.Instance,
+    ended_at: datetime.datetime, keys: abc.Mapping[str, str],
+) -> None:
+    """Write a server's hours so far as a deleted server of their own.
+
+    Nova then reports, pages and archives them as it does any other. The row is
+    hidden from lists of servers. Safe to repeat.
+    """
+    launched_at = clock.normalize(instance.launched_at)
+    id = str(uuid.uuid5(uuid.UUID(instance.uuid),
+                        f'{instance.project_id} {launched_at}'))
+    if context.session.scalar(
+            sa.select(rows.INSTANCES.c.id).filter_by(uuid=id)):
+        return
+    row = models.Instance(
+        uuid=id, hidden=True, vm_state=vm_states.DELETED,
+        launched_at=launched_at, terminated_at=max(launched_at, ended_at),
+        **{name: getattr(instance, name) for name in _REPORTED})
+    parts = [
+        models.InstanceExtra(instance_uuid=id, flavor=jsonutils.dumps({
+            'cur': instance.flavor.obj_to_primitive(), 'old': None,
+            'new': None})),
+        *(models.InstanceSystemMetadata(instance_uuid=id, key=key, value=value)
+          for key, value in keys.items())]
+    for each in (row, *parts):
+        each.save(context.session)
+        each.soft_delete(context.session)
 
 
 def correct_legacy(

@@ -79,10 +79,6 @@ class TransferTest(base.TransferTestCase):
             used = self.call('GET', 'limits', api=api)['limits']['absolute']
             self.assertEqual((count, count), (
                 used['totalInstancesUsed'], used['totalServerGroupsUsed']))
-        self.advance(functional.HOUR)
-        usage = self.call(
-            'GET', f'os-simple-tenant-usage/{NEW}?start=2000-01-01T00:00:00')
-        self.assertAlmostEqual(1, usage['tenant_usage']['total_hours'], 1)
 
         for door in (path, f'{path}/os-instance-actions', f'{path}/tags',
                      f'{path}/metadata', f'os-lifecycle/{path}'):

@@ -18,7 +18,6 @@ import sys
 import threading
 import typing as ty
 
-from cheroot import wsgi as cheroot
 import requests
 from webob import static
 
@@ -114,14 +113,12 @@ def application(keystone_url: str, state: pathlib.Path) -> ty.Any:
     os.environ['no_proxy'] = layout.LOOPBACK
     pages = importlib.import_module('django.core.wsgi').get_wsgi_application()
     _build_static_files(state / 'static')
-    return cheroot.PathInfoDispatcher({
+    return importlib.import_module('cheroot.wsgi').PathInfoDispatcher({
         '/': pages, '/static': static.DirectoryApp(str(state / 'static'))})
 
 
-def _server(
-    paths: layout.Layout, port: int, state: pathlib.Path,
-) -> cheroot.Server:
-    return cheroot.Server(
+def _server(paths: layout.Layout, port: int, state: pathlib.Path) -> ty.Any:
+    return importlib.import_module('cheroot.wsgi').Server(
         (layout.LOOPBACK, port),
         application(paths.load().url('keystone'), state.resolve()))
 

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """Each private method or function of Nova's that we use is as we expect.
 
-nova_signatures.txt lists them. Decorators hide the signatures, so they are
-read from the source.
+nova_signatures.txt lists them, twice if the releases differ. Decorators hide
+the signatures, so they are read from the source.
 """
 
 import ast
@@ -39,9 +39,10 @@ def methods_in(path):
 class NovaInternalsTest(testtools.TestCase):
 
     def test_signatures(self):
-        for path, name, arguments in EXPECTED:
-            found = ast.unparse(methods_in(path)[name].args)
-            self.assertEqual(arguments, found.removeprefix('self, '), name)
+        found = [[path, name, ast.unparse(
+            methods_in(path)[name].args).removeprefix('self, ')]
+            for path, name, _arguments in EXPECTED]
+        self.assertEqual([], [each for each in found if each not in EXPECTED])
 
     def test_each_hook_has_a_seam_and_is_listed(self):
         """A hook whose seam is missing would be ignored in silence."""

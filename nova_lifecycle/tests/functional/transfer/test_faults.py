@@ -159,21 +159,37 @@ class FaultsTest(base.TransferTestCase):
         ):
             self.assert_undone(self.ask(self.server), 'lacks this release')
 
-    def test_a_rival_attaches_while_the_volume_looks_free(self):
-        volume_id, rival = self.server['disks'][0], []
+    def let_a_rival_attach(self, after):
+        """Take the volume that looks free once this many have moved."""
+        offers, attachments = itertools.count(), []
 
         def attach(name):
-            if name == 'create' and not rival:
-                rival.append(self.cinder.fake_attachment_create(
-                    None, volume_id, 'rival', {'host': 'elsewhere'}))
+            if name == 'create' and next(offers) == after:
+                (free,) = (id for id in self.server['disks']
+                           if self.volumes.status(id) == 'available')
+                attachments.append(self.cinder.fake_attachment_create(
+                    None, free, 'rival', {'host': 'elsewhere'})['id'])
 
         self.volumes.before = attach
+        return attachments
+
+    def test_a_rival_attaches_while_the_volume_looks_free(self):
+        self.let_a_rival_attach(after=0)
         ended = self.follow(self.ask(self.server))
         self.assertEqual('undone', ended['status'])
-        self.assertEqual(OLD, self.volumes.owners[volume_id])
+        self.assertEqual([OLD, OLD], [
+            self.volumes.owners[id] for id in self.server['disks']])
         # Two guests must not write to it.
         self.assertIn('left stopped', ' '.join(ended['warnings']))
         self.wait(self.server, 'SHUTOFF')
+
+    def test_it_waits_for_a_rival_once_a_volume_has_moved(self):
+        attachments = self.let_a_rival_attach(after=1)
+        transfer = self.follow(self.ask(self.server), until=lambda now: (
+            'rival has it too' in (now['message'] or '')))
+        self.assertEqual('moving', transfer['status'])
+        self.cinder.fake_attachment_delete(None, *attachments)
+        self.assert_done(transfer)
 
     def test_its_address_is_taken_in_between(self):
         def take(name):

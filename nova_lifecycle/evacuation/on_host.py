@@ -117,7 +117,8 @@ def _rebuild(
             args['on_shared_storage'] = 'not seen'
         manager = evacuate.binding_once(
             manager, call.kwargs.get('request_spec'))
-        call(evacuate.without_keys(manager, mappings), context, **args)
+        manager = evacuate.without_keys(manager, mappings)
+        call(evacuate.ending_task_with_move(manager), context, **args)
     except Exception:
         # Nova's first and last steps leave the record as it is if they fail.
         # The old host removes its guest only after a move that is done.

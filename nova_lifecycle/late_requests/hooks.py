@@ -131,7 +131,7 @@ def check_trash(context: types.Context, instance: types.Instance) -> None:
     if instance.vm_state == vm_states.ERROR or (
             instance.task_state in task_states.rebuild_states):
         return
-    # An evacuation clears its task first, and names the new host after that.
+    # An older host clears the task first, and names itself after that.
     for move in migrations.unfinished(context, instance.uuid):
         if (move.kind == 'evacuation' and move.status == states.BEGUN and
                 move.destination and move.destination != instance.host and

@@ -14,8 +14,9 @@ upgrade:
     upgrade the package, and then restart the services.
 fixes:
   - |
-    A DELETE in the last moment of an evacuation, when the server has no task
-    but still names its dead host, is a 409. It used to leave the guest running.
+    An evacuated server keeps its task until it names its new host. A request in
+    that last moment used to go to the dead host, and a DELETE left the guest
+    running.
   - |
     A resize or cold migration whose server was reset no longer holds room on
     two hosts for good.

@@ -150,17 +150,49 @@ class DestinationTest(base.EvacuationTestCase):
         self.settle(job)
         self.assertEqual('host3', self.assert_moved(server))
 
-    def test_delete_waits_until_the_server_names_the_host_that_runs_it(self):
+    def hold_arrivals(self):
+        """Stop each move when its guest runs, and its row has the old host."""
+        tracker, gate = self.computes['host2'].manager.rt, self.gate()
+        finish = tracker.finish_evacuation
+        self.enterContext(mock.patch.object(
+            tracker, 'finish_evacuation',
+            lambda *args: gate() or finish(*args)))
+        return gate
+
+    def test_server_is_busy_until_it_names_the_host_that_runs_it(self):
+        by_nova, by_job = self.boot(), self.boot()
+        self.fail_host('host1')
+        gate = self.hold_arrivals()
+        self.evacuate(by_nova, host='host2')
+        self.until(lambda: gate.arrivals)
+        self.force_down('host3')
+        job = self.run_until(self.start_job(), lambda job: gate.arrivals[1:])
+        for server in (by_nova, by_job):
+            for action, body in (('os-stop', None), ('pause', None),
+                                 ('reboot', {'type': 'SOFT'})):
+                self.act(server, action, body, 409)
+
+        gate.open()
+        self.settle(job)
+        for server in (by_nova, by_job):
+            self.wait(server, 'ACTIVE')
+            self.act(server, 'os-stop')
+            self.wait(server, 'SHUTOFF')
+        self.assertEqual([None, None], [
+            each['payload']['nova_object.data']['task_state']
+            for each in self.events('instance.rebuild.end')])
+
+    def test_delete_waits_for_an_old_host_that_clears_the_task_early(self):
         self.flags(trash_attachments='release', group='lifecycle')
         server = self.boot_from_volume(delete_on_termination=False)
         path = f'servers/{server["id"]}'
         self.fail_host('host1')
-        tracker, gate = self.computes['host2'].manager.rt, self.gate()
-        finish = tracker.finish_evacuation
-        with mock.patch.object(tracker, 'finish_evacuation',
-                               lambda *args: gate() or finish(*args)):
-            job = self.run_until(self.start_job(), lambda job: gate.arrivals)
-        self.assertIsNone(self.instance(server).task_state)
+        gate = self.hold_arrivals()
+        job = self.run_until(self.start_job(), lambda job: gate.arrivals)
+        self.refused(409, 'DELETE', path)
+        instance = self.instance(server)
+        instance.task_state = None
+        instance.save()
         self.assertIn('evacuated', self.refused(409, 'DELETE', path))
 
         gate.open()

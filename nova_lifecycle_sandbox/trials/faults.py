@@ -56,6 +56,8 @@ class Load:
         self.replies: collections.Counter[str] = collections.Counter()
         self.accepted: collections.Counter[str] = collections.Counter()
         self.run_twice: set[str] = set()
+        #: The fault that is in hand.
+        self.fault = ''
         self._cloud = cloud
         self._fleet = fleet
         self._random = random.Random(seed)
@@ -82,15 +84,21 @@ class Load:
             step()
 
     def _request(self) -> None:
-        server = self._random.choice(self._fleet)
+        server, action = self._random.choice(self._fleet), 'show'
         try:
             now = server.show()
             if now[servers.TASK] or now['status'] not in _CHOICES:
                 return
             action = self._random.choice(_CHOICES[now['status']])
+            if (action, self.fault) == ('offload', 'drain'):
+                # It would leave the drain nothing to migrate.
+                return
             _ACTIONS[action](server)
         except rest.RequestFailed as exc:
-            self.replies[str(exc.status or 'no answer')] += 1
+            reply = str(exc.status or 'no answer')
+            if (exc.status or 0) >= 500:
+                reply += f' to {action} in the fault {self.fault}'
+            self.replies[reply] += 1
         else:
             self.accepted[action] += 1
 
@@ -152,7 +160,8 @@ def _kill_conductors(cloud: servers.Cloud, report: harness.Report) -> None:
 
 def _await_job(
     cloud: servers.Cloud, report: harness.Report, path: str,
-) -> None:
+) -> set[str]:
+    """Return the statuses that its servers end in."""
     def ended() -> servers.Json | None:
         (job,) = cloud.admin.call('nova', 'GET', path, None, _LATEST).values()
         return None if job['status'] in ('running', 'waiting') else dict(job)
@@ -161,6 +170,7 @@ def _await_job(
     report.step(f'The job is {job["status"]}: ' + ', '.join(
         item['status'] + (f' ({item["reason"]})' if item['reason'] else '')
         for item in job['servers']))
+    return {item['status'] for item in job['servers']}
 
 
 def _evacuations(cloud: servers.Cloud) -> set[str]:
@@ -207,7 +217,8 @@ def _drain_host(cloud: servers.Cloud, report: harness.Report) -> None:
     report.step(f'Draining {host}')
     path = start('/os-lifecycle/drains', {'drain': {'host': host}})
     _kill_conductors(cloud, report)
-    _await_job(cloud, report, path)
+    report.check('it has moved a server',
+                 'moved' in _await_job(cloud, report, path), True)
     report.step('Undoing that')
     _await_job(cloud, report, start(f'{path}/action', {'undo': None}))
 
@@ -305,6 +316,7 @@ def run(
             if turn >= MAX_ROUNDS * len(FAULTS):
                 report.fail(f'Only {done} requests were accepted.')
                 break
+            load.fault = name
             time.sleep(_CALM)
             FAULTS[name](cloud, report)
             for host in cloud.settings.hosts:

@@ -10,6 +10,7 @@ from nova_lifecycle.runtime import hooks
 from nova_lifecycle import states
 from nova_lifecycle.trash import entry
 from nova_lifecycle.trash import release
+from nova_lifecycle.trash import rules
 from nova_lifecycle.trash import take_back
 
 #: The actions that make or copy a guest without a start.
@@ -29,7 +30,8 @@ def check_action(instance: types.Instance, action: str | None) -> None:
     if action in NEED_ROOT and (root := _missing_root(instance)):
         raise exceptions.NoRootVolume(
             f'Server {instance.uuid} was restored without its root volume '
-            f'{root}. Make that volume available, then start the server.')
+            f'{root}. Once that volume is available, the server takes it '
+            f'back if you {rules.way_to_start(instance.vm_state)}.')
     if action in NEED_VOLUMES:
         check_connected(instance.obj_context, instance)
 
@@ -39,7 +41,8 @@ def check_connected(context: types.Context, instance: types.Instance) -> None:
             attachments.awaits_host(instance)):
         raise exceptions.Conflict(
             f'Server {instance.uuid} was restored, but its host has yet to '
-            f'connect its volumes. Start it first.')
+            f'connect its volumes. First '
+            f'{rules.way_to_start(instance.vm_state)}.')
 
 
 def require_root(context: types.Context, instance: types.Instance) -> None:

@@ -114,6 +114,17 @@ def state_after_restore(
     return vm_states.STOPPED
 
 
+def way_to_start(vm_state: str) -> str:
+    """Nova starts only a server that is stopped."""
+    if vm_state in (vm_states.ERROR, vm_states.ACTIVE):
+        return 'stop it, and then start it'
+    if vm_state == vm_states.RESIZED:
+        return 'confirm its resize, and then start it'
+    if vm_state in (vm_states.SHELVED, vm_states.SHELVED_OFFLOADED):
+        return 'unshelve it'
+    return 'start it'
+
+
 def power_after_restore(power: int | None) -> int | None:
     """Keep a returning host from resuming a guest that is to stay off."""
     return power_state.SHUTDOWN if states.may_be_running(power) else power

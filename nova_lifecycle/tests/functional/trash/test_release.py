@@ -359,6 +359,36 @@ class ReleaseTest(ReleaseTestCase):
         self.bring_to(server, 'os-start', 'ACTIVE')
         self.assertEqual(before, self.attachments(server))
 
+    def follow_refusal_in_error(self, server):
+        self.assertIn('stop it, and then start it', self.refused(
+            409, 'POST', f'servers/{server["id"]}/action',
+            {'reboot': {'type': 'HARD'}}))
+        for action, status in (('os-stop', 'SHUTOFF'), ('os-start', 'ACTIVE')):
+            self.act(server, action)
+            self.wait(server, status)
+
+    def test_one_in_error_is_told_how_to_get_its_volumes_connected(self):
+        server = self.boot_with_everything(host='host1')
+        before = self.attachments(server)
+        self.bring_to(server, 'os-resetState', 'ERROR', {'state': 'error'})
+        self.fail_host('host1')
+        self.trash(server)
+        self.restore(server, 'ERROR')
+        self.recover_host('host1')
+        self.follow_refusal_in_error(server)
+        self.assertEqual(before, self.attachments(server))
+
+    def test_one_in_error_is_told_how_to_get_its_root_volume_back(self):
+        server = self.boot_from_volume(delete_on_termination=False)
+        before = self.attachments(server)
+        self.bring_to(server, 'os-resetState', 'ERROR', {'state': 'error'})
+        self.trash(server)
+        successor = self.boot_from_volume(delete_on_termination=False)
+        self.restore(server, 'ERROR')
+        self.trash(successor)
+        self.follow_refusal_in_error(server)
+        self.assertEqual(before, self.attachments(server))
+
 
 class CutShortTest(ReleaseTestCase):
     """Each step fails once, after it has taken effect if it can."""

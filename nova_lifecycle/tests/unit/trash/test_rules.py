@@ -102,6 +102,14 @@ class RulesTest(testtools.TestCase):
             ('paused', True, 'stopped'), ('error', True, 'error'),
             ('shelved_offloaded', False, 'shelved_offloaded'))
 
+    def test_way_to_start(self):
+        self.check(
+            rules.way_to_start,
+            ('stopped', 'start it'), ('shelved', 'unshelve it'),
+            ('error', 'stop it, and then start it'),
+            ('active', 'stop it, and then start it'),
+            ('resized', 'confirm its resize, and then start it'))
+
     def test_counts_as_deleted(self):
         self.check(
             rules.counts_as_deleted,

@@ -81,7 +81,10 @@ class Machines:
             silent = {
                 other for other, at in self.last_beats.items()
                 if (self.cloud.faults.now - at).total_seconds() > base.SILENCE}
-            model.require(silent - self.cloud.fenced <= {host},
+            # A drained host may be off by plan, so it is no sign of an outage.
+            emptied = self.cloud.drained - {
+                server.row.host for server in self.cloud.living}
+            model.require(silent - self.cloud.fenced - emptied <= {host},
                           f'{host} is fenced, though {silent} are silent')
 
     def beat(self):

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """What an operator does once the faults have stopped. It uses only the API."""
 
+import dataclasses
+
 from nova_lifecycle.tests.functional import base
 from nova_lifecycle.tests.functional.orphans import base as orphans
 from nova_lifecycle.tests.simulation import invariants
@@ -100,14 +102,26 @@ def _next_steps(cloud, server, last_resort):
     elif row.task_state or (last_resort and row.vm_state in _NEEDS_GUEST):
         yield _RESET
     elif row.vm_state in _WAY_BACK:
+        if last_resort and row.vm_state == 'stopped':
+            yield from _make_disk(server)
         yield ALL[_WAY_BACK[row.vm_state]]
     elif not row.host:
         yield ALL['os-start']
     elif row.vm_state != 'active' or cloud.guests(server) != [row.host]:
-        yield ALL['reboot']
-        if server.data is None:
-            # Its owner gave the disk up, and the new one was never made.
-            yield ALL['rebuild']
+        yield _REBOOT
+        yield from _make_disk(server)
+
+
+def _make_disk(server):
+    if server.data is None:
+        # Its owner gave the disk up, and the new one was never made.
+        yield ALL['rebuild']
+
+
+def _reboot(cloud, server):
+    cloud.action(server, 'reboot', {'type': 'HARD'})
+    if 'stop it, and then start it' in cloud.reply.text:
+        cloud.action(server, 'os-stop')
 
 
 def _purge(cloud, server):
@@ -118,6 +132,7 @@ def _purge(cloud, server):
 
 
 _PURGE = operations.Operation('purge', _purge, 0)
+_REBOOT = dataclasses.replace(ALL['reboot'], run=_reboot)
 _RESET = operations.Operation('reset', lambda cloud, server: cloud.action(
     server, 'os-resetState', {'state': 'error'}, admin=True), 0)
 

@@ -37,6 +37,17 @@ class Killed(BaseException):
     """Ends a process, past every ``except Exception``."""
 
 
+def _retry_in_this_thread(max_retry_count, exceptions, **sleeps):
+    """oslo's own retries in another thread, which a kill leaves unanswered."""
+    def retry(function):
+        for _attempt in range(max_retry_count):
+            with contextlib.suppress(*exceptions):
+                return function()
+        return function()
+
+    return lambda function: functools.partial(retry, function)
+
+
 class Faults(fixtures.Fixture):
     """Carries every message, and stands before every side effect."""
 
@@ -102,6 +113,8 @@ class Faults(fixtures.Fixture):
         self.useFixture(nova_fixtures.SpawnIsSynchronousFixture())
         self._patch('concurrent.futures.ThreadPoolExecutor',
                     lambda *args, **kwargs: futurist.SynchronousExecutor())
+        self._patch('oslo_service.loopingcall.RetryDecorator',
+                    _retry_in_this_thread)
         ids = random.Random(self.random.random())
         self._patch('uuid.uuid4',
                     lambda: uuid.UUID(int=ids.getrandbits(128), version=4))

@@ -153,7 +153,14 @@ def recreate_the_project(cloud):
 
 @invariants.AT_REST.append
 def no_project_is_left_half_way(cloud):
-    listed = cloud.call('GET', project_base.PROJECTS,
-                        headers=operations.LATEST)['orphan_projects']
-    model.require(not listed, f'The project exists, but is listed: {listed}')
+    def listed():
+        return cloud.call('GET', project_base.PROJECTS,
+                          headers=operations.LATEST)['orphan_projects']
+
+    # No worker looks at a project that is at rest, so that waits for a scan.
+    if [each for each in listed()
+            if each['status'] in ('found', 'purged') and not each['pending']]:
+        _scan(cloud)
+    model.require(
+        not listed(), f'The project exists, but is listed: {listed()}')
     cloud.project.purge_at = None

@@ -3,7 +3,9 @@
 
 from collections import abc
 import functools
+import typing as ty
 
+from nova.compute import task_states
 from nova.compute import vm_states
 from nova import exception
 
@@ -84,6 +86,15 @@ def _refuse_reset(context: types.Context, instance: types.Instance) -> None:
             f'Server {instance.uuid} is in the trash, so its state cannot be '
             f'reset. Bring it back with the restore action, or purge it with '
             f'the forceDelete action.')
+
+
+def _evacuate(call: hooks.Call) -> ty.Any:
+    """Nova evacuates whatever the task, and would drop that of a DELETE."""
+    if call.instance.task_state == task_states.SOFT_DELETING:
+        raise exceptions.InTrash(
+            f'Server {call.instance.uuid} is on its way to the trash. To move '
+            f'it, use "openstack host evacuation create".')
+    return call()
 
 
 def _needs_host(context: types.Context, instance: types.Instance) -> None:
@@ -209,6 +220,7 @@ METHODS: dict[str, hooks.MethodHook] = {
     'API.get': _get,
     'API.get_all': _get_all,
     'API.detach_interface': _detach_port,
+    'API.evacuate': hooks.answering(_evacuate),
     'ComputeManager.start_instance': after_restore.start_on_host,
     'ComputeManager.soft_delete_instance': on_host.soft_delete,
     'ComputeManager.restore_instance': on_host.boot,

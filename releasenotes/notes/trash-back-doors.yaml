@@ -15,6 +15,9 @@ upgrade:
     ``[lifecycle_auth]`` that Cyborg accepts.
 fixes:
   - |
+    Nova's ``evacuate`` answers 409 for a server whose host died before it had
+    carried out a DELETE. It used to bring the server back.
+  - |
     A task that DELETE interrupted no longer takes the server out of the trash
     when it fails or ends. A task that nobody runs any more stops blocking
     DELETE after an hour, or twelve if it had begun.

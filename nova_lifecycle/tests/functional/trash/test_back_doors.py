@@ -106,6 +106,17 @@ class TasksTest(BackDoorTestCase):
         for server in (suspending, refused, pausing):
             self.assert_purged(server)
 
+    def test_novas_evacuate_does_not_undo_a_delete_that_a_host_missed(self):
+        server = self.boot(host='host1')
+        with self.lost_cast('soft_delete_instance'):
+            self.delete(server)
+        self.fail_host('host1')
+        self.assertIn('trash', self.refused(
+            409, 'POST', f'servers/{server["id"]}/action', {'evacuate': {}}))
+        self.advance(base.HOUR)
+        self.run_workers()
+        self.assert_trashed(server)
+
     def test_an_interrupted_task_ends(self):
         server = self.boot(host='host1')
         with self.hanging(server, 'reboot', {'type': 'HARD'}, 'reboot'):

@@ -165,8 +165,11 @@ def after_spawn(call: hooks.Call) -> None:
             instance_uuid=instance.uuid, expected=task_states.REBUILD_SPAWNING,
             actual='called off')
     vm_state, launched_at = instance.vm_state, instance.launched_at
+    task_state = instance.task_state
     call()
     arrival.spawned = True
+    # Until the row names this host, a request would be sent to the dead one.
+    instance.task_state = task_state
     instance.system_metadata.pop(records.TO_RECONNECT, None)
     # Nova counts a server's hours from its launch, and it was only moved.
     instance.launched_at = launched_at

@@ -313,23 +313,15 @@ def ending_task_with_move(
 ) -> types.ComputeManager:
     """Return a manager that clears the task in the write that names the host.
 
-    Nova clears it one write earlier, and a request in between would be sent
-    to the dead host.
+    The hook after the spawn has kept it through the write before.
     """
     manager = copy.copy(manager)
-    after_spawn = manager._update_instance_after_spawn
     tell_scheduler = manager._update_scheduler_instance_info
-
-    def before_save(instance: types.Instance, *args: ty.Any) -> None:
-        task_state = instance.task_state
-        after_spawn(instance, *args)
-        instance.task_state = task_state
 
     def after_save(context: types.Context, instance: types.Instance) -> None:
         # Not saved yet, but rebuild.end is to say what it always has.
         instance.task_state = None
         tell_scheduler(context, instance)
 
-    manager._update_instance_after_spawn = before_save
     manager._update_scheduler_instance_info = after_save
     return manager

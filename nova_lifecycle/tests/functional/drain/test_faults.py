@@ -56,6 +56,7 @@ class LiveTest(FaultsTestCase):
 
     def test_a_guest_that_will_not_converge_is_aborted_and_listed(self):
         server = self.boot()
+        self.advance(0)
         job = self.start_stuck(live_timeout=60)
         self.advance(59)
         self.run_workers()
